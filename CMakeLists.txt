@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.21)
+project(hybridcc LANGUAGES CXX)
+
+option(HYBRIDCC_TESTS "Build the C++ tests" OFF)
+option(HYBRIDCC_SANITIZE "Build with ASan and UBSan" OFF)
+option(HYBRIDCC_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+find_package(OpenMP REQUIRED)
+
+# Left to itself, the compiler may fuse a*b+c in one tile shape and not in another, and the
+# result would then depend on how the work was split. The kernels fuse by hand instead.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow)
+if(HYBRIDCC_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(HYBRIDCC_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(csrc)
+
+# Compiles the one kernel source into the namespace hybridcc::simd::<level>.
+function(add_kernels level lanes)
+  add_library(kernels_${level} OBJECT ${PROJECT_SOURCE_DIR}/csrc/simd/kernels.cpp)
+  target_compile_definitions(kernels_${level} PRIVATE SIMD_LEVEL=${level} SIMD_LANES=${lanes})
+  target_compile_options(kernels_${level} PRIVATE ${ARGN})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(levels baseline avx2 avx512)
+  add_kernels(baseline 4)
+  add_kernels(avx2 8 -mavx2 -mfma)
+  add_kernels(avx512 16 -mavx512f -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(levels neon)
+  add_kernels(neon 4)
+else()
+  set(levels baseline)
+  add_kernels(baseline 4)
+endif()
+
+add_library(engine STATIC
+  csrc/base/team.cpp
+  csrc/simd/dispatch.cpp
+  csrc/nn/block.cpp
+  csrc/nn/classic.cpp
+  csrc/nn/forward.cpp
+  csrc/nn/inputs.cpp)
+foreach(level IN LISTS levels)
+  target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${level}>)
+endforeach()
+target_link_libraries(engine PUBLIC OpenMP::OpenMP_CXX)
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp)
+  target_link_libraries(_core PRIVATE engine)
+  install(TARGETS _core DESTINATION hybridcc)
+endif()
+
+if(HYBRIDCC_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,62 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+export PATH := $(BIN):$(PATH)
+
+CXX_SOURCES := $(shell find csrc tests/cpp bench -name '*.[ch]pp')
+NATIVE := CMakeLists.txt $(filter csrc/%,$(CXX_SOURCES))
+WERROR ?= OFF
+PIP := $(BIN)/python -m pip install --quiet
+
+.PHONY: demo test test-cpp test-python lint format bench clean
+
+demo: $(VENV)/built
+	$(BIN)/mpirun -n 2 $(BIN)/hybridcc demo
+
+test: test-cpp test-python
+
+test-cpp: $(VENV)/tools
+	$(call ctest,release,-DCMAKE_BUILD_TYPE=Release)
+	$(call ctest,sanitize,-DCMAKE_CXX_FLAGS=-O1 -DHYBRIDCC_SANITIZE=ON)
+
+test-python: $(VENV)/built $(VENV)/extra-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/built $(VENV)/extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: $(VENV)/extra-lint
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+bench: $(VENV)/built $(VENV)/extra-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench.engine
+
+clean:
+	rm -rf $(VENV) build
+
+define ctest
+$(BIN)/cmake -S . -B build/$(1) -G Ninja -DHYBRIDCC_TESTS=ON -DHYBRIDCC_WERROR=$(WERROR) $(2)
+$(BIN)/cmake --build build/$(1)
+$(BIN)/ctest --test-dir build/$(1) --output-on-failure
+endef
+
+EDITABLE = $(PIP) --no-build-isolation -Cbuild-dir=build/python \
+	-Ccmake.define.HYBRIDCC_WERROR=$(WERROR) --editable
+
+$(VENV)/tools:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) scikit-build-core pybind11 cmake ninja
+	touch $@
+
+$(VENV)/built: $(VENV)/tools pyproject.toml $(NATIVE)
+	$(EDITABLE) '.[mpich]'
+	touch $@
+
+$(VENV)/extra-%: $(VENV)/tools pyproject.toml
+	$(EDITABLE) '.[$*]'
+	touch $@

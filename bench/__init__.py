@@ -1,0 +1,1 @@
+"""Benchmarks beside peers. Run them from the project's root, as `python -m bench.engine`."""

@@ -1,0 +1,85 @@
+"""The public data sets, split as their sources prescribe."""
+
+import gzip
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from hybridcc.arrays import Array
+
+DATA = Path(os.environ.get("HYBRIDCC_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist.
+
+
+class Split(NamedTuple):
+    X: Array
+    y: Array
+    X_test: Array
+    y_test: Array
+
+
+def _statlog(name: str, target: str) -> Split:
+    parts = []
+    for part in ("train", "test"):
+        table = pd.read_csv(DATA / f"{name}_{part}.csv")
+        labels = np.unique(table.pop(target), return_inverse=True)[1]
+        parts += [np.ascontiguousarray(table, np.float32), labels]
+    return Split(*parts)
+
+
+def letter() -> Split:
+    return _statlog("letter", "letter")
+
+
+def satellite() -> Split:
+    return _statlog("satellite", "soil")
+
+
+def fashion() -> Split:
+    def read(name: str, header: int) -> Array:
+        data = gzip.decompress((FASHION / f"{name}-ubyte.gz").read_bytes())
+        return np.frombuffer(data, np.uint8, offset=header)
+
+    parts = []
+    for part in ("train", "t10k"):
+        parts.append(read(f"{part}-images-idx3", 16).reshape(-1, 784).astype(np.float32))
+        parts.append(read(f"{part}-labels-idx1", 8).astype(int))
+    return Split(*parts)
+
+
+def proben(name: str) -> Split:
+    """PROBEN1's training and validation rows are for fitting, and its last rows for testing."""
+    lines = (DATA / "proben1" / f"{name}1.dt").read_text().splitlines()
+    header = {key: int(value) for key, value in (line.split("=") for line in lines[:7])}
+    X, y = np.hsplit(np.loadtxt(lines[7:]), [header["bool_in"] + header["real_in"]])
+    y = y.argmax(axis=1) if header["bool_out"] else y
+    cut = -header["test_examples"]
+    return Split(X[:cut], y[:cut], X[cut:], y[cut:])
+
+
+def orl_splits(per_person: int) -> Iterator[Split]:
+    """Ten seeded splits of the ORL faces, each picture averaged down to 23×28 pixels."""
+
+    def pixels(person: int, number: int) -> Array:
+        with Image.open(DATA / f"orl/s{person + 1}/{number + 1}.pgm") as picture:
+            return np.asarray(picture.reduce(4), np.float32).ravel()
+
+    X = np.array([pixels(person, number) for person in range(40) for number in range(10)])
+    y = np.repeat(np.arange(40), 10)
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        order = np.array([10 * person + rng.permutation(10) for person in range(40)])
+        train, test = order[:, :per_person].ravel(), order[:, per_person:].ravel()
+        yield Split(X[train], y[train], X[test], y[test])
+
+
+def two_spirals() -> tuple[Array, Array]:
+    step = np.arange(97)
+    angle, radius = step * np.pi / 16, 6.5 * (104 - step) / 104
+    arm = np.column_stack([radius * np.sin(angle), radius * np.cos(angle)])
+    return np.vstack([arm, -arm]), np.repeat([0, 1], 97)

@@ -1,0 +1,162 @@
+"""The cascade with default parameters beside its peers, as medians over seeds.
+
+Usage: python -m bench.engine [--seeds 5] [SECTION...]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bench import datasets, peers
+from hybridcc import CascadeClassifier, CascadeRegressor, _core
+from hybridcc.parallel.workers import simd_levels
+
+FANN_SECONDS = 100
+
+
+def cascade(seed: int, **parameters: Any) -> CascadeClassifier:
+    return CascadeClassifier(random_state=seed, **parameters)
+
+
+def tables(seeds: range) -> None:
+    """Accuracy and fit time. All may use every core, and the peers' scaling is not timed."""
+    recipes = {
+        datasets.letter: ((256, 256), 10, 0.02),
+        datasets.satellite: ((256, 256), 30, 0.01),
+        datasets.fashion: ((256,), 8, 0.003),
+    }
+    for load, (layers, epochs, rate) in recipes.items():
+        raw = load()
+        scaled = peers.standardised(raw)
+        rivals: dict[str, Callable[[int], Any]] = {
+            "hybridcc": cascade,
+            "scikit-learn MLP": peers.wide_mlp,
+            "PyTorch MLP": partial(peers.TorchMLP, layers=layers, epochs=epochs, rate=rate),
+        }
+        if load is not datasets.fashion:  # There, each takes minutes.
+            rivals |= {"scikit-learn SVC": peers.svc, "LightGBM": peers.lightgbm}
+        runs: dict[str, list[tuple[float, float]]] = {name: [] for name in rivals}
+        for seed in seeds:
+            for name, make in rivals.items():
+                time.sleep(0.3)  # Lets the previous library's idle threads stop spinning.
+                runs[name].append(peers.timed(make(seed), raw if make is cascade else scaled))
+        ours = np.median(runs["hybridcc"], axis=0)[1]
+        for name, results in runs.items():
+            score, seconds = np.median(results, axis=0)
+            print(f"{load.__name__}, {name}: {score:.2%} in {seconds:.2f} s, {seconds / ours:.1f}×")
+
+
+def proben(seeds: range) -> None:
+    scores = {}
+    for name in ("cancer", "card", "gene", "soybean", "building"):
+        split, classes = datasets.proben(name), name != "building"
+        ours = CascadeClassifier if classes else CascadeRegressor
+        pairs = [(ours(random_state=seed), peers.default_mlp(seed, classes)) for seed in seeds]
+        scores[name] = np.median([[peers.timed(m, split)[0] for m in pair] for pair in pairs], 0)
+    scores["mean accuracy"] = np.mean(list(scores.values())[:4], axis=0)
+    for name, (score, theirs) in scores.items():
+        print(f"{name}: hybridcc {score:.4f}, scikit-learn MLP {theirs:.4f}")
+
+
+def fann(seeds: range) -> None:
+    """One core each, since FANN has no threads."""
+    split, results = datasets.letter(), []
+    for seed in seeds:
+        goal, theirs = peers.fann_best(peers.standardised(split), seed, FANN_SECONDS)
+        # The default fit, ended after the first round that is as accurate.
+        for units in range(0, 2048, 128):
+            score, seconds = peers.timed(cascade(seed, max_units=units, n_threads=1), split)
+            if score >= goal:
+                break
+        results.append((goal, theirs, score, seconds, theirs / seconds))
+    line = "FANN {:.2%} after {:.1f} s; hybridcc {:.2%} after {:.3f} s; {:.0f}×"
+    print(line.format(*np.median(results, axis=0)))
+
+
+def kernel(seeds: range) -> None:
+    """Useful flops of a default fit's candidate training against sgemm, on one core."""
+    split, square = datasets.fashion(), np.ones((2048, 2048), np.float32)
+    native, work = _core.train_block, np.zeros(2)
+
+    def counted(*arguments: Any, **named: Any) -> int:
+        start = time.perf_counter()
+        steps = native(*arguments, **named)
+        (width, units), outputs = named["units"].shape, len(named["bias"])
+        if units:
+            flops = named["batches"].size * units * (4 * width + 6 * outputs)
+            work[:] += flops, time.perf_counter() - start
+        return steps
+
+    rates = []
+    _core.train_block = counted
+    for seed in seeds:
+        work[:] = 0
+        cascade(seed, n_threads=1).fit(split.X, split.y)
+        with threadpool_limits(1):
+            fastest = min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
+        rates.append((work[0] / work[1] / 1e9, 2 * 2048**3 / fastest / 1e9))
+    _core.train_block = native
+    ours, blas = np.median(rates, axis=0)
+    print(f"candidate training {ours:.1f} GFLOP/s, sgemm {blas:.1f}; {ours / blas:.0%}")
+
+
+def scaling(seeds: range) -> None:
+    """Whole fits of Fashion-MNIST, each in a fresh process."""
+    mpirun = Path(sys.executable).with_name("mpirun")
+    runs: dict[tuple[int, int], list[dict[str, float]]] = {(1, 1): [], (1, 2): [], (2, 1): []}
+    for seed in seeds:
+        for (ranks, threads), results in runs.items():
+            command = [mpirun, "-n", ranks, sys.executable, "-m", "bench.fit_once", threads, seed]
+            results.append(json.loads(subprocess.check_output(list(map(str, command)))))
+    alone = np.array([run["seconds"] for run in runs[1, 1]])
+    for (ranks, threads), results in runs.items():
+        seconds = np.array([run["seconds"] for run in results])
+        worst = max(results, key=lambda run: run["peak"] / run["bound"])
+        print(
+            f"{ranks} ranks × {threads} threads: {np.median(seconds):.2f} s, "
+            f"{np.median(alone / seconds):.2f}×; "
+            f"peak memory {worst['peak'] / 1e6:.0f} MB of {worst['bound'] / 1e6:.0f} allowed"
+        )
+
+
+def spirals(seeds: range) -> None:
+    X, y = datasets.two_spirals()
+    models = [cascade(seed, growth="classic").fit(X, y) for seed in range(4 * len(seeds))]
+    solved, units = sum(m.score(X, y) == 1 for m in models), [m.n_units_ for m in models]
+    print(
+        f"{solved} of {len(models)} solved; {min(units)}-{max(units)} units, {np.mean(units):.1f}"
+    )
+
+
+def orl(seeds: range) -> None:
+    """Five training pictures a person; the mean over ten splits."""
+    splits = list(datasets.orl_splits(5))
+    for name, make in ("hybridcc", cascade), ("MLP", partial(peers.default_mlp, classes=True)):
+        means = [np.mean([peers.timed(make(seed), split)[0] for split in splits]) for seed in seeds]
+        print(f"{name}: {np.median(means):.2%}")
+
+
+def main() -> None:
+    sections = {f.__name__: f for f in (tables, proben, fann, kernel, scaling, spirals, orl)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(sections))
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    print("SIMD level:", simd_levels()[-1])
+    for name in options.sections or sections:
+        print(f"\n# {name}", flush=True)
+        sections[name](range(options.seeds))
+
+
+if __name__ == "__main__":
+    main()

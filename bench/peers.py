@@ -1,0 +1,109 @@
+"""What people use today, each with the settings that suit it best."""
+
+import math
+import subprocess
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from lightgbm import LGBMClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from bench.datasets import Split
+from hybridcc.arrays import Array
+
+warnings.simplefilter("ignore", ConvergenceWarning)
+
+
+def standardised(split: Split) -> Split:
+    """Float32 inputs, with deviations floored at a quarter of their mean. This is not timed."""
+    mean, deviation = split.X.mean(axis=0), split.X.std(axis=0)
+    deviation = np.maximum(deviation, deviation.mean() / 4)
+    X, X_test = (((rows - mean) / deviation).astype("f4") for rows in (split.X, split.X_test))
+    return split._replace(X=X, X_test=X_test)
+
+
+def wide_mlp(seed: int) -> Any:
+    return MLPClassifier((256,), early_stopping=True, random_state=seed)
+
+
+def default_mlp(seed: int, classes: bool) -> Any:
+    kind = MLPClassifier if classes else MLPRegressor
+    return make_pipeline(StandardScaler(), kind(random_state=seed))
+
+
+def svc(seed: int) -> Any:
+    return SVC(C=10, cache_size=2000, random_state=seed)
+
+
+def lightgbm(seed: int) -> Any:
+    return LGBMClassifier(random_state=seed, verbose=-1)
+
+
+class TorchMLP:
+    """GELU, fused AdamW, 20 warm-up steps and linear decay, batches of 256, label smoothing."""
+
+    def __init__(self, seed: int, layers: tuple[int, ...], epochs: int, rate: float) -> None:
+        import torch
+
+        self.torch, self.layers, self.epochs, self.rate = torch, layers, epochs, rate
+        torch.manual_seed(seed)
+        torch.optim.AdamW([torch.zeros(1)])  # Its first use imports for a second.
+
+    def fit(self, X: Array, y: Array) -> Self:
+        torch = self.torch
+        inputs, labels = torch.from_numpy(X), torch.from_numpy(y)
+        modules, width = [], X.shape[1]
+        for units in self.layers:
+            modules += [torch.nn.Linear(width, units), torch.nn.GELU()]
+            width = units
+        self.net = torch.nn.Sequential(*modules, torch.nn.Linear(width, int(y.max()) + 1))
+        optimiser = torch.optim.AdamW(self.net.parameters(), self.rate, fused=True)
+        steps = self.epochs * math.ceil(len(X) / 256)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min((step + 1) / 20, 1 - step / steps)
+        )
+        loss = torch.nn.CrossEntropyLoss(label_smoothing=0.05)
+        for _ in range(self.epochs):
+            for rows in torch.randperm(len(X)).split(256):
+                optimiser.zero_grad()
+                loss(self.net(inputs[rows]), labels[rows]).backward()
+                optimiser.step()
+                schedule.step()
+        return self
+
+    def score(self, X: Array, y: Array) -> float:
+        with self.torch.no_grad():
+            return float(np.mean(self.net(self.torch.from_numpy(X)).argmax(1).numpy() == y))
+
+
+def fann_best(split: Split, seed: int, seconds: float) -> tuple[float, float]:
+    """FANN's best test accuracy within the time, and when it first reached it."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        source = Path(__file__).with_name("fann_cascade.cpp")
+        subprocess.run(["c++", "-O2", source, "-lfloatfann", "-o", folder / "fann"], check=True)
+        classes = int(split.y.max()) + 1
+        for file, X, y in (("train", split.X, split.y), ("test", split.X_test, split.y_test)):
+            rows = np.hstack([X, y[:, None] == np.arange(classes)])
+            header = f"{len(X)} {X.shape[1]} {classes}"
+            np.savetxt(folder / file, rows, "%g", header=header, comments="")
+        command = [folder / "fann", folder / "train", folder / "test", str(seed), str(seconds)]
+        lines = subprocess.check_output(list(map(str, command)), text=True).splitlines()
+    times, accuracies = np.loadtxt(lines, ndmin=2).T
+    return float(accuracies.max()), float(times[accuracies.argmax()])
+
+
+def timed(model: Any, split: Split) -> tuple[float, float]:
+    """The test score and the seconds that fitting took."""
+    start = time.perf_counter()
+    model.fit(split.X, split.y)
+    seconds = time.perf_counter() - start
+    return model.score(split.X_test, split.y_test), seconds

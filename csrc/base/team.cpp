@@ -1,0 +1,97 @@
+#include "base/team.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <thread>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace hybridcc {
+namespace {
+
+constexpr double kLeastFlopsAThread = 1e6;
+constexpr std::chrono::milliseconds kPollInterval{50};
+
+// Barriers come every few microseconds, so sleeping is too slow. OpenMP's own barrier spins for
+// milliseconds, which stalls a node that has more workers than cores; this one soon yields.
+template <class Condition>
+void wait_until(Condition done) {
+  for (int spins = 0; !done(); ++spins) {
+    if (spins > 2000) std::this_thread::yield();
+  }
+}
+
+// Decaying optimiser moments become subnormal, which many x86 cores handle a hundred times slower.
+class FlushSubnormals {
+#if defined(__x86_64__)
+ public:
+  FlushSubnormals() { _mm_setcsr(saved_ | _MM_FLUSH_ZERO_ON); }
+  ~FlushSubnormals() { _mm_setcsr(saved_); }
+
+ private:
+  unsigned saved_ = _mm_getcsr();
+#endif
+};
+
+// A forked child inherits libgomp's pool without its threads, and would wait for them for ever.
+// Releasing the pool first lets parent and child each start a new one.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+
+}  // namespace
+
+Range split(Index count, Index part, Index parts, Index grain) {
+  const Index grains = ceil_div(count, grain);
+  const auto edge = [&](Index i) { return std::min(count, grains * i / parts * grain); };
+  return {edge(part), edge(part + 1)};
+}
+
+Team::Team(const Context& context, double flops)
+    : context_(context),
+      size_(int(std::max(1.0, std::min<double>(flops / kLeastFlopsAThread, context.threads)))),
+      next_poll_(std::chrono::steady_clock::now() + kPollInterval) {}
+
+void Team::run(const std::function<void(int)>& body) {
+  const int wanted = size_;
+#pragma omp parallel num_threads(wanted)
+  {
+    // OMP_THREAD_LIMIT or an enclosing region may grant fewer threads.
+    if (omp_get_num_threads() != wanted) {
+#pragma omp single
+      size_ = omp_get_num_threads();
+    }
+    [[maybe_unused]] const FlushSubnormals flush;
+    body(omp_get_thread_num());
+  }
+  if (error_) std::rethrow_exception(error_);
+}
+
+bool Team::carry_on(int thread) {
+  if (thread == 0) attempt([&] { poll(); });
+  return !failed();
+}
+
+bool Team::poll() {
+  const auto now = std::chrono::steady_clock::now();
+  if (context_.should_stop && now >= next_poll_) {
+    next_poll_ = now + kPollInterval;
+    stop_asked_ |= context_.should_stop();
+  }
+  return stop_asked_;
+}
+
+void Team::follow() {
+  const unsigned seen = generation_.load(std::memory_order_relaxed);
+  arrived_.fetch_add(1, std::memory_order_release);
+  wait_until([&] { return generation_.load(std::memory_order_acquire) != seen; });
+}
+
+void Team::await_followers() {
+  wait_until([&] { return arrived_.load(std::memory_order_acquire) == size_ - 1; });
+  arrived_.store(0, std::memory_order_relaxed);
+}
+
+}  // namespace hybridcc

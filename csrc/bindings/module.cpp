@@ -1,0 +1,188 @@
+// hybridcc._core. Its Python signatures are in python/hybridcc/_core.pyi.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <tuple>
+
+#include "bindings/arrays.hpp"
+#include "nn/block.hpp"
+#include "nn/classic.hpp"
+#include "nn/forward.hpp"
+#include "nn/inputs.hpp"
+#include "simd/dispatch.hpp"
+
+namespace hybridcc::bindings {
+namespace {
+
+using namespace py::literals;
+using Arrays = std::vector<py::array>;
+
+// The kernels, threads and ranks that a call runs on.
+struct Engine {
+  Engine(const std::string& level, int threads, int rank, int ranks, py::object add_over_ranks,
+         py::object should_stop)
+      : kernels(simd::level(level)), context{threads, rank, ranks, {}, {}} {
+    require(threads > 0 && 0 <= rank && rank < ranks, "bad number of threads or ranks");
+    require(ranks == 1 || !add_over_ranks.is_none(), "several ranks need add_over_ranks");
+    context.add_over_ranks = [add_over_ranks](std::span<std::int32_t> words) {
+      const py::gil_scoped_acquire gil;
+      const py::capsule borrowed(words.data());  // An array with a base is not a copy.
+      add_over_ranks(py::array_t<std::int32_t>(std::ssize(words), words.data(), borrowed));
+    };
+    context.should_stop = [should_stop] {
+      const py::gil_scoped_acquire gil;
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+      return !should_stop.is_none() && should_stop().cast<bool>();
+    };
+  }
+
+  const simd::Kernels& kernels;
+  Context context;
+};
+
+// The arguments are evaluated, and the arrays thereby checked, before the GIL is let go.
+template <class Function, class... Arguments>
+auto without_gil(Function function, const Arguments&... arguments) {
+  const py::gil_scoped_release released;
+  return function(arguments...);
+}
+
+simd::Activation activation(const std::string& name) {
+  if (name == "identity") return simd::Activation::identity;
+  if (name == "gelu") return simd::Activation::gelu;
+  if (name == "sigmoid") return simd::Activation::sigmoid;
+  if (name == "gaussian") return simd::Activation::gaussian;
+  throw std::invalid_argument("unknown activation " + name);
+}
+
+nn::Patterns patterns(const py::array& rows, const py::array& weights, const py::array& values) {
+  return {span<const std::int64_t>(rows), span<const float>(weights), view<const float>(values)};
+}
+
+// Calls call(view) with the table in its own precision.
+template <class Call>
+void with_table(const py::array& table, Call call) {
+  holds<float>(table) ? call(view<const float>(table)) : call(view<const double>(table));
+}
+
+void bind_inputs(py::module_& m) {
+  m.def(
+      "hash_rows",
+      [](const Engine& e, py::array table, py::array out) {
+        with_table(table, [&]<class T>(View<const T> values) {
+          without_gil(nn::hash_rows<T>, e.context, values, span<std::uint64_t>(out));
+        });
+      },
+      "engine"_a, "table"_a, "out"_a);
+  m.def(
+      "add_moments",
+      [](const Engine& e, py::array table, py::array weights, py::array origin, py::array moments) {
+        with_table(table, [&]<class T>(View<const T> values) {
+          without_gil(nn::add_moments<T>, e.context, values, span<const double>(weights),
+                      span<const double>(origin), view<double>(moments));
+        });
+      },
+      "engine"_a, "table"_a, "weights"_a, "origin"_a, "moments"_a);
+  m.def(
+      "standardise",
+      [](const Engine& e, py::array table, py::array centre, py::array gain, py::array axes,
+         py::array correction, py::array out) {
+        const nn::Scaling scaling{span<const double>(centre), span<const double>(gain),
+                                  view<const float>(axes), view<const float>(correction)};
+        with_table(table, [&]<class T>(View<const T> values) {
+          without_gil(nn::standardise<T>, e.kernels, e.context, values, scaling, view<float>(out));
+        });
+      },
+      "engine"_a, "table"_a, "centre"_a, "gain"_a, "axes"_a, "correction"_a, "out"_a);
+}
+
+void bind_forward(py::module_& m) {
+  py::class_<nn::Layer>(m, "Layer")
+      .def(py::init(
+               [](py::array weights, const std::string& kind, py::array gain, py::array offset) {
+                 return nn::Layer(view<const float>(weights), activation(kind),
+                                  view<const float>(gain), view<const float>(offset));
+               }),
+           "weights"_a, "activation"_a, "gain"_a, "offset"_a);
+  m.def(
+      "forward",
+      [](const Engine& e, const Arrays& parts, py::array rows,
+         const std::vector<const nn::Layer*>& layers, const Arrays& outs) {
+        without_gil(nn::forward, e.kernels, e.context, features(parts),
+                    span<const std::int64_t>(rows), layers, views<float>(outs));
+      },
+      "engine"_a, "features"_a, "rows"_a, "layers"_a, "outs"_a);
+}
+
+void bind_block(py::module_& m) {
+  py::class_<nn::AdamSettings>(m, "Adam").def(
+      py::init<float, float, float, float, float, float, float, Index>(), py::kw_only(),
+      "unit_rate"_a, "output_rate"_a, "decay"_a, "ridge"_a, "beta1"_a, "beta2"_a, "epsilon"_a,
+      "warmup"_a);
+  m.def(
+      "train_block",
+      [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
+         py::array batches, const nn::AdamSettings& adam, py::array units, py::array output,
+         py::array bias, py::array frozen_outputs, float carry) {
+        const nn::Goal goal = holds<std::int32_t>(targets)
+                                  ? nn::Goal{span<const std::int32_t>(targets), {}, smoothing}
+                                  : nn::Goal{{}, view<const float>(targets)};
+        const nn::Block block{view<float>(units), view<float>(output), view<float>(bias),
+                              view<const float>(frozen_outputs), carry};
+        return without_gil(nn::train_block, e.kernels, e.context, features(parts), goal,
+                           view<const std::int64_t>(batches), adam, block);
+      },
+      "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a, "adam"_a,
+      "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a);
+}
+
+void bind_classic(py::module_& m) {
+  m.attr("SLOPE_OFFSET") = nn::kSlopeOffset;
+  py::class_<nn::QuickpropSettings>(m, "Quickprop")
+      .def(py::init<float, float, float, Index, Index, float>(), py::kw_only(), "rate"_a,
+           "growth"_a, "decay"_a, "patience"_a, "max_epochs"_a, "least_change"_a);
+  m.def(
+      "train_outputs",
+      [](const Engine& e, const Arrays& parts, py::array rows, py::array weights, py::array targets,
+         const std::string& kind, const nn::QuickpropSettings& quickprop, py::array output) {
+        const auto result = without_gil(nn::train_outputs, e.kernels, e.context, features(parts),
+                                        patterns(rows, weights, targets), activation(kind),
+                                        quickprop, view<float>(output));
+        return std::tuple(result.epochs, result.solved);
+      },
+      "engine"_a, "features"_a, py::kw_only(), "rows"_a, "weights"_a, "targets"_a, "activation"_a,
+      "quickprop"_a, "output"_a);
+  m.def(
+      "train_pool",
+      [](const Engine& e, const Arrays& parts, py::array rows, py::array weights,
+         py::array residuals, const std::string& kind, const nn::QuickpropSettings& quickprop,
+         py::array connected, py::array pool, py::array covariances) {
+        return without_gil(nn::train_pool, e.kernels, e.context, features(parts),
+                           patterns(rows, weights, residuals), activation(kind), quickprop,
+                           view<const float>(connected), view<float>(pool),
+                           view<float>(covariances));
+      },
+      "engine"_a, "features"_a, py::kw_only(), "rows"_a, "weights"_a, "residuals"_a, "activation"_a,
+      "quickprop"_a, "connected"_a, "pool"_a, "covariances"_a);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, m) {
+  m.attr("PANEL") = simd::kPanel;
+  m.def("simd_levels", [] {
+    std::vector<std::string> names;
+    for (const auto* kernels : simd::supported()) names.emplace_back(kernels->name);
+    return names;
+  });
+  py::class_<Engine>(m, "Engine")
+      .def(py::init<const std::string&, int, int, int, py::object, py::object>(), "simd"_a,
+           "threads"_a, "rank"_a = 0, "ranks"_a = 1, "add_over_ranks"_a = py::none(),
+           "should_stop"_a = py::none());
+  bind_inputs(m);
+  bind_forward(m);
+  bind_block(m);
+  bind_classic(m);
+}
+
+}  // namespace hybridcc::bindings

@@ -1,0 +1,61 @@
+#include "nn/forward.hpp"
+
+#include <utility>
+
+namespace hybridcc::nn {
+
+Layer::Layer(View<const float> w, simd::Activation kind, View<const float> g, View<const float> o)
+    : weights(w), gain(g), offset(o), activation(kind) {
+  require(g.rows == 1 && o.rows == 1 && g.cols == w.cols && o.cols == w.cols,
+          "a layer needs one gain and one offset for each unit");
+}
+
+void forward(const simd::Kernels& kernels, const Context& context, const Features& features,
+             RowNumbers rows, std::span<const Layer* const> layers,
+             std::span<const View<float>> outs) {
+  require(outs.size() <= layers.size(), "there are more outputs than layers");
+  const Index total = std::ssize(rows);
+  const auto wanted = layers.last(outs.size());
+  for (std::size_t k = 0; k < outs.size(); ++k) {
+    require(outs[k].rows == total && outs[k].cols == wanted[k]->weights.cols,
+            "an output has the wrong shape");
+  }
+  features.check(rows);
+  Index width = features.width();
+  double flops = 0;
+  for (const Layer* layer : layers) {
+    require(layer->weights.rows == width, "a layer does not fit what precedes it");
+    flops += 2.0 * total * width * layer->weights.count * kPanel;
+    width += layer->weights.cols;
+  }
+
+  Team team(context, flops);
+  const Index group = std::min(kGroup, total);
+  // A layer writes whole panels. The next one overwrites the excess, and the last has room for it.
+  const Matrix<float> values = padded(team.size() * group, width + kPanel);
+  const Matrix<const float*> lines(team.size(), group * features.lines_a_row());
+  std::atomic<Index> claimed{0};
+  team.run([&](int thread) {
+    const Index mine = thread * group;
+    Index next = claimed.fetch_add(group);
+    while (next < total && team.carry_on(thread)) {
+      const Index first = std::exchange(next, claimed.fetch_add(group));
+      const Index count = std::min(group, total - first);
+      features.gather(take(rows, first, count), values, mine);
+      simd::Lookahead lookahead = features.lookahead(take(rows, next, group), lines[thread]);
+      for (const Layer* layer : layers) {
+        const Panels& w = layer->weights;
+        kernels.apply({as_left(values, mine), w.grid(), count, w.rows, w.count, &lookahead},
+                      layer->activation, layer->gain.grid().data, layer->offset.grid().data,
+                      as_grid(values, mine, w.rows));
+      }
+      for (std::size_t k = 0; k < outs.size(); ++k) {
+        for (Index i = 0; i < count; ++i) {
+          std::copy_n(values[mine + i] + wanted[k]->weights.rows, outs[k].cols, outs[k][first + i]);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace hybridcc::nn

@@ -1,0 +1,37 @@
+// Passes over the caller's raw table, of float or double. Arithmetic is in double, so that a
+// large offset does not swallow a column's detail.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/team.hpp"
+#include "simd/kernels.hpp"
+
+namespace hybridcc::nn {
+
+// Rows of equal values get equal hashes, in either precision.
+template <class T>
+void hash_rows(const Context&, View<const T> table, std::span<std::uint64_t> hashes);
+
+// With d = value − origin, folds the rows of positive weight into the four rows of `moments`:
+// Σ weight · d, Σ weight · d², the least d and the greatest d.
+template <class T>
+void add_moments(const Context&, View<const T> table, std::span<const double> weights,
+                 std::span<const double> origin, View<double> moments);
+
+// z = (row − centre) · gain, kept within ±kLargestInput, and then z + (z · axes) · correction.
+struct Scaling {
+  std::span<const double> centre, gain;
+  View<const float> axes;        // columns × k, where k may be 0
+  View<const float> correction;  // k × columns
+};
+
+template <class T>
+void standardise(const simd::Kernels&, const Context&, View<const T> table, const Scaling&,
+                 View<float> out);
+
+// Far outside any training data, and small enough that no layer overflows.
+inline constexpr float kLargestInput = 1e12f;
+
+}  // namespace hybridcc::nn

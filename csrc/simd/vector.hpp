@@ -1,0 +1,119 @@
+// Vector arithmetic at one instruction set. Only for kernels.cpp.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#include "simd/kernels.hpp"
+
+#define SIMD_INLINE inline __attribute__((always_inline))
+
+namespace hybridcc::simd::SIMD_LEVEL {
+namespace {
+
+constexpr int kLanes = SIMD_LANES;
+using Floats = float __attribute__((vector_size(4 * kLanes)));
+using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
+using Words = std::uint32_t __attribute__((vector_size(4 * kLanes)));
+
+template <class Vector = Floats>
+SIMD_INLINE Vector load(const void* from) {
+  Vector v;
+  __builtin_memcpy(&v, from, sizeof v);
+  return v;
+}
+
+template <class Vector>
+SIMD_INLINE void store(void* to, Vector v) {
+  __builtin_memcpy(to, &v, sizeof v);
+}
+
+SIMD_INLINE Floats splat(float x) { return x - Floats{}; }
+
+SIMD_INLINE Floats fma(Floats a, Floats b, Floats c) {
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+  return _mm512_fmadd_ps(a, b, c);
+#elif SIMD_LANES == 8 && defined(__FMA__)
+  return _mm256_fmadd_ps(a, b, c);
+#elif SIMD_LANES == 4 && defined(__aarch64__)
+  return vfmaq_f32(c, a, b);
+#else
+  return a * b + c;
+#endif
+}
+
+SIMD_INLINE Floats sqrt(Floats x) {
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(0xffff, x);  // The unmasked form trips GCC 12's -Wuninitialized.
+#elif SIMD_LANES == 8 && defined(__AVX__)
+  return _mm256_sqrt_ps(x);
+#elif SIMD_LANES == 4 && defined(__x86_64__)
+  return _mm_sqrt_ps(x);
+#elif SIMD_LANES == 4 && defined(__aarch64__)
+  return vsqrtq_f32(x);
+#else
+  for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+  return x;
+#endif
+}
+
+// Both return b where a is NaN.
+SIMD_INLINE Floats max(Floats a, Floats b) {
+#if SIMD_LANES == 8 && defined(__AVX__)
+  return _mm256_max_ps(a, b);  // Against a constant, GCC would compare and blend.
+#else
+  return a > b ? a : b;
+#endif
+}
+
+SIMD_INLINE Floats min(Floats a, Floats b) {
+#if SIMD_LANES == 8 && defined(__AVX__)
+  return _mm256_min_ps(a, b);
+#else
+  return a < b ? a : b;
+#endif
+}
+
+SIMD_INLINE Floats clamp(Floats x, float limit) { return min(max(x, splat(-limit)), splat(limit)); }
+
+SIMD_INLINE Ints lane_numbers() {
+  Ints numbers{};
+  for (int i = 0; i < kLanes; ++i) numbers[i] = i;
+  return numbers;
+}
+
+// Combines all lanes pairwise, and leaves the result in every lane.
+template <class Combine>
+SIMD_INLINE Floats across(Floats x, Combine combine) {
+#pragma GCC unroll 4
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+    Floats partner{};
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) partner[i] = x[i ^ distance];
+    x = combine(x, partner);
+  }
+  return x;
+}
+
+// e^x = 2^n · e^r with |r| ≤ ln(2)/2, where six Taylor terms reach float precision.
+SIMD_INLINE Floats exp(Floats x) {
+  constexpr float kRounder = 12582912.0f;  // 1.5 · 2^23: adding it rounds to a whole number.
+  x = clamp(x, 80.0f);
+  const Floats n = fma(x, splat(1.44269504f), splat(kRounder)) - kRounder;
+  const Floats r = fma(n, splat(-1.42860682e-6f), fma(n, splat(-0.693145752f), x));
+  Floats sum = fma(splat(1.0f / 720), r, splat(1.0f / 120));
+  sum = fma(sum, r, splat(1.0f / 24));
+  sum = fma(sum, r, splat(1.0f / 6));
+  sum = fma(sum, r, splat(0.5f));
+  sum = fma(sum, r, splat(1.0f));
+  sum = fma(sum, r, splat(1.0f));
+  return sum * Floats((__builtin_convertvector(n, Ints) + 127) << 23);
+}
+
+}  // namespace
+}  // namespace hybridcc::simd::SIMD_LEVEL

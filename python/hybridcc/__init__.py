@@ -1,0 +1,22 @@
+"""Cascade-correlation neural networks on SIMD, OpenMP and MPI."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hybridcc.models import CascadeClassifier, CascadeRegressor, load
+
+__all__ = ["CascadeClassifier", "CascadeRegressor", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn takes a second to import, which `hybridcc --help` should not wait for.
+    if name in __all__:
+        return getattr(import_module("hybridcc.models"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("hybridcc")
+    raise AttributeError(f"module 'hybridcc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

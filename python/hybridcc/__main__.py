@@ -1,0 +1,3 @@
+from hybridcc.cli.main import main
+
+main()

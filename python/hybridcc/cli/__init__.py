@@ -1,0 +1,1 @@
+"""The hybridcc command: argument parsing and printing."""

@@ -1,0 +1,114 @@
+"""The model file: a zip of one JSON manifest and .npy arrays. See docs/file-format.md."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hybridcc.arrays import Array
+from hybridcc.io.atomic import replacing
+from hybridcc.io.npy import read_npy
+
+VERSION = 1
+MOST_BYTES = 4 << 30
+MOST_MANIFEST_BYTES = 64 << 20
+
+_MANIFEST = "manifest.json"
+_CHECKSUMS = "SHA256SUMS"
+
+
+class Contents(NamedTuple):
+    facts: dict[str, Any]
+    arrays: dict[str, Array]
+
+
+class ModelFileError(ValueError):
+    def __init__(self, path: str | PathLike[str], cause: str) -> None:
+        super().__init__(path, cause)
+
+    def __str__(self) -> str:
+        return "{}: cannot open this model file: {}".format(*self.args)
+
+
+def write_archive(path: str | PathLike[str], contents: Contents, mode: int | None = None) -> None:
+    manifest = {"format": "hybridcc", "version": VERSION, **contents.facts}
+    members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode()}
+    for name, array in contents.arrays.items():
+        buffer = io.BytesIO()
+        np.save(buffer, array, allow_pickle=False)
+        members[f"{name}.npy"] = buffer.getvalue()
+    members[_CHECKSUMS] = _checksums(members)
+    with replacing(path, mode) as stream:
+        with zipfile.ZipFile(stream, "w") as archive:
+            for name, data in members.items():
+                archive.writestr(zipfile.ZipInfo(name), data)
+        if stream.tell() > MOST_BYTES or len(members[_MANIFEST]) > MOST_MANIFEST_BYTES:
+            raise ValueError(f"{path}: this model is too large for a model file")
+
+
+def read_archive(path: str | PathLike[str]) -> Contents:
+    with Path(path).open("rb") as stream:
+        start = stream.read(2)
+        if start != b"PK":
+            raise ModelFileError(path, "it is not a hybridcc file" if start else "it is empty")
+        try:
+            if stream.seek(0, io.SEEK_END) > MOST_BYTES:
+                raise ValueError(f"it is too large; the limit is {MOST_BYTES >> 30} GiB")
+            with zipfile.ZipFile(stream) as archive:
+                return _read(archive)
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+            raise ModelFileError(path, f"it is truncated or damaged ({error})") from error
+        except ValueError as error:
+            raise ModelFileError(path, str(error)) from error
+
+
+def _read(archive: zipfile.ZipFile) -> Contents:
+    entries = {entry.filename: entry for entry in archive.infolist()}
+    if _MANIFEST not in entries:
+        raise ValueError(f"it is not a hybridcc file, as it has no {_MANIFEST}")
+    if sum(entry.file_size for entry in entries.values()) > MOST_BYTES:
+        raise ValueError(f"it is too large when unpacked; the limit is {MOST_BYTES >> 30} GiB")
+    if entries[_MANIFEST].file_size > MOST_MANIFEST_BYTES:
+        raise ValueError(f"its manifest is too large; the limit is {MOST_MANIFEST_BYTES >> 20} MiB")
+
+    # The version comes first: a later format may check itself in another way.
+    try:
+        facts = json.loads(_member(archive, entries[_MANIFEST]))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"its manifest is damaged ({error})") from error
+    if not isinstance(facts, dict) or facts.pop("format", None) != "hybridcc":
+        raise ValueError("it is not a hybridcc file")
+    version = facts.pop("version", None)
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"its format version {version} is newer than this release's {VERSION}; upgrade hybridcc"
+        )
+    # Nothing is written compressed, so a small file can never unpack to a large one.
+    if any(entry.compress_type != zipfile.ZIP_STORED for entry in entries.values()):
+        raise ValueError("it was altered: its members have been compressed")
+
+    members = {name: _member(archive, entry) for name, entry in entries.items()}
+    if members.pop(_CHECKSUMS, None) != _checksums(members) or version != VERSION:
+        raise ValueError("it was altered or damaged: the checksums do not match")
+    del members[_MANIFEST]
+    arrays = {}
+    for name in list(members):
+        data = members.pop(name)
+        arrays[name.removesuffix(".npy")] = read_npy(io.BytesIO(data), len(data))
+    return Contents(facts, arrays)
+
+
+def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    with archive.open(entry) as member:
+        return member.read(entry.file_size)
+
+
+def _checksums(members: dict[str, bytes]) -> bytes:
+    lines = (f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members))
+    return "".join(lines).encode()

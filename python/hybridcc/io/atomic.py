@@ -1,0 +1,36 @@
+"""Writes a file so that readers see the old one or the new one, and never a part."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str], mode: int | None = None) -> Iterator[BinaryIO]:
+    """Yield a stream whose contents replace `path` once the block ends without an error.
+
+    The permissions are `mode`, else those of the old file, else the usual ones.
+    """
+    target = Path(path).resolve()  # A symbolic link stays one.
+    if target.exists():
+        if not target.is_file():
+            raise ValueError(f"{path}: not a regular file, so it is not replaced")
+        mode = stat.S_IMODE(target.stat().st_mode) if mode is None else mode
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(6)}.tmp")
+    try:
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+        with os.fdopen(os.open(draft, flags, 0o666 if mode is None else mode), "w+b") as stream:
+            if mode is not None:
+                os.fchmod(stream.fileno(), mode)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,6 @@
+"""The estimators."""
+
+from hybridcc.models.base import load
+from hybridcc.models.cascade.estimators import CascadeClassifier, CascadeRegressor
+
+__all__ = ["CascadeClassifier", "CascadeRegressor", "load"]

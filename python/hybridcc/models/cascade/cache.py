@@ -1,0 +1,63 @@
+"""The values of a network's frozen units on every row, so that no round computes them again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hybridcc import _core
+from hybridcc.arrays import Floats, Indices
+from hybridcc.models.cascade.network import Layer, Network
+from hybridcc.parallel import Workers
+
+# Narrower arrays of units are joined, since reading a row costs something for each array.
+_NARROW = 32
+
+
+class Cache:
+    """Holds `features` and `outputs` for `network`. Its methods are collective calls."""
+
+    def __init__(self, workers: Workers, inputs: Floats, n_outputs: int) -> None:
+        self.workers = workers
+        self.features = [inputs]
+        self.network = Network.blank(inputs.shape[1], n_outputs)
+        self.outputs = np.zeros((len(inputs), n_outputs), np.float32)
+
+    def install(self, network: Network) -> None:
+        """Move on to a network that has the current one's hidden layers, and perhaps more."""
+        if network is self.network:
+            return
+        layers = self._beyond_cache(network)
+        rows = np.arange(len(self.outputs))
+        *new_units, self.outputs = self._forward(layers, rows, len(layers))
+        for values in new_units:
+            if len(self.features) > 1 and self.features[-1].shape[1] + values.shape[1] <= _NARROW:
+                values = np.hstack([self.features.pop(), values])
+            self.features.append(values)
+        self.network = network
+
+    def outputs_of(self, network: Network, rows: Indices) -> Floats:
+        """What a network that could be installed next would output on these rows."""
+        return self._forward(self._beyond_cache(network), rows, 1)[0]
+
+    def values_of(self, layer: Layer, rows: Indices) -> Floats:
+        """What a layer that reads the cached features gives on these rows."""
+        return self._forward([layer], rows, 1)[0]
+
+    def _beyond_cache(self, network: Network) -> list[Layer]:
+        return [*network.hidden[len(self.network.hidden) :], network.output]
+
+    def _forward(self, layers: Sequence[Layer], rows: Indices, wanted: int) -> list[Floats]:
+        comm = self.workers.comm
+        parts = comm.split(len(rows))
+        mine = parts[comm.rank]
+        results = [np.empty((len(rows), layer.units), np.float32) for layer in layers[-wanted:]]
+        _core.forward(
+            self.workers.engine,
+            self.features,
+            rows[mine],
+            [layer.native for layer in layers],
+            [result[mine] for result in results],
+        )
+        for result in results:
+            comm.share_rows(result, parts)
+        return results

@@ -1,0 +1,122 @@
+"""The cascade classifier and regressor."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, validate_data
+
+from hybridcc.arrays import Array, Doubles
+from hybridcc.io.archive import Contents
+from hybridcc.models.cascade import storage
+from hybridcc.models.cascade.base import PARAMETERS_DOC, Cascade
+from hybridcc.models.cascade.growth import Result
+from hybridcc.models.objectives import Classification, Objective, Regression, softmax
+from hybridcc.models.sampling import Sample
+from hybridcc.models.scaling import Scaler
+from hybridcc.parallel import Workers
+
+
+class CascadeClassifier(ClassifierMixin, Cascade, kind="CascadeClassifier"):
+    __doc__ = f"""A cascade-correlation network that chooses its own size, for classes.
+    {PARAMETERS_DOC}    classes_ : ndarray of shape (n_classes,)
+    sharpness_ : float
+        The factor on the outputs that calibrates the probabilities.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> CascadeClassifier(random_state=0).fit(X, y).predict(X[:2])
+    array([0, 0])
+    """
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The most probable class of each row, of shape (n_samples,)."""
+        outputs = self._outputs(X)
+        return self.classes_[outputs.argmax(axis=1)]
+
+    def predict_proba(self, X: ArrayLike) -> Doubles:
+        """Calibrated probabilities, of shape (n_samples, n_classes), ordered as ``classes_``."""
+        return softmax(self._outputs(X), self.sharpness_)
+
+    def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
+        X, y = validate_data(self, X, y, reset=not warm)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if warm:
+            if unknown := set(classes.tolist()) - set(self.classes_.tolist()):
+                raise ValueError(f"warm_start cannot add classes, and y has {sorted(unknown)}")
+            return X, np.searchsorted(self.classes_, classes)[labels]
+        if len(classes) < 2:
+            raise ValueError(f"y has only one class, {classes.item()!r}; at least two are needed")
+        self.classes_: Array = classes
+        return X, labels
+
+    def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:
+        return Classification(targets.astype(np.int32), len(self.classes_))
+
+    def _adopt(self, result: Result, warm: bool) -> None:
+        super()._adopt(result, warm)
+        # The old units may have trained on the rows held out now, which would flatter them.
+        self.sharpness_: float = min(result.sharpness, self.sharpness_ if warm else np.inf)
+
+    def _export(self) -> Contents:
+        facts, arrays = super()._export()
+        boxed = self.classes_.dtype == object  # Only a pickle could store such an array.
+        arrays["classes"] = np.array(self.classes_.tolist()) if boxed else self.classes_
+        return Contents(facts | {"sharpness": self.sharpness_, "boxed_classes": boxed}, arrays)
+
+    def _restore(self, contents: Contents) -> None:
+        super()._restore(contents)
+        facts, arrays = contents
+        self.classes_ = arrays["classes"].astype(
+            object if facts["boxed_classes"] else arrays["classes"].dtype
+        )
+        self.sharpness_ = float(facts["sharpness"])
+        if self.classes_.shape != (self.network_.output.units,):
+            raise ValueError("the classes do not match the outputs")
+
+
+class CascadeRegressor(MultiOutputMixin, RegressorMixin, Cascade, kind="CascadeRegressor"):
+    __doc__ = f"""A cascade-correlation network that chooses its own size, for one or more numbers.
+    {PARAMETERS_DOC}    target_scaler_ :
+        The scaling of the targets.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 3, 300)[:, None]
+    >>> CascadeRegressor(random_state=0).fit(X, X[:, 0] ** 2).predict([[2.0]]).round(1)
+    array([4.])
+    """
+
+    def predict(self, X: ArrayLike) -> Doubles:
+        """Of shape (n_samples,) for one target, and (n_samples, n_targets) for more."""
+        outputs = self._outputs(X)
+        values = self.target_scaler_.undo(outputs)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
+        X, y = validate_data(self, X, y, reset=not warm, multi_output=True, y_numeric=True)
+        targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").reshape(
+            len(X), -1
+        )
+        if warm and targets.shape[1] != self.network_.output.units:
+            raise ValueError("warm_start cannot change the number of targets")
+        return X, targets
+
+    def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:
+        if not warm:
+            self.target_scaler_ = Scaler.fit(workers.engine, targets, sample)
+        return Regression(self.target_scaler_.apply(workers.engine, targets))
+
+    def _export(self) -> Contents:
+        facts, arrays = super()._export()
+        return Contents(facts, arrays | storage.scaler_arrays("targets", self.target_scaler_))
+
+    def _restore(self, contents: Contents) -> None:
+        super()._restore(contents)
+        outputs = self.network_.output.units
+        self.target_scaler_ = storage.read_scaler(contents.arrays, "targets", outputs)

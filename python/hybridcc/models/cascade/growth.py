@@ -1,0 +1,188 @@
+"""The growth loop: the same for both rules, and for one process or many."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Protocol, TypedDict
+
+import numpy as np
+
+from hybridcc.arrays import Floats
+from hybridcc.models.cascade.cache import Cache
+from hybridcc.models.cascade.network import Network
+from hybridcc.models.cascade.progress import Progress
+from hybridcc.models.objectives import Objective, Score
+from hybridcc.models.sampling import Fold, Sample
+from hybridcc.parallel import Workers
+
+# Training rows that stand in for held-out ones when there are none.
+_STAND_INS = 5000
+# A large table gets a more cautious recipe only if its held-out loss is this far above training's.
+_OVERFITTING = 0.04
+
+
+@dataclass(frozen=True)
+class Proposal:
+    network: Network
+    steps: int = 0
+    solved: bool = False  # It gets every training row right, so the rule has nothing to add.
+
+
+class Rule(Protocol):
+    """A way to grow. A round of no units trains the direct weights from inputs to outputs."""
+
+    @property
+    def units_a_round(self) -> int: ...
+
+    def recipes(self, units: int) -> int:
+        """How many ways there are to train such a round, from the boldest to the most cautious."""
+
+    def propose(
+        self, cache: Cache, train: Sample, units: int, recipe: int, rng: np.random.Generator
+    ) -> Proposal:
+        """The cached network with `units` more units, trained. A collective call."""
+
+
+class Round(TypedDict):
+    """One entry of ``history_``."""
+
+    round: int
+    units: int
+    steps: int
+    loss: float
+    score: float
+    seconds: float
+    kept: bool
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where one round has left every fold's network, and their pooled score."""
+
+    proposals: list[Proposal]
+    score: Score
+
+    @property
+    def model(self) -> Proposal:
+        return self.proposals[-1]
+
+
+@dataclass(frozen=True)
+class Result:
+    network: Network
+    sharpness: float
+    history: list[Round]
+    stop_reason: str
+
+
+class Growth:
+    """Grows one network for each fold, in step. The last is the model; held-out rows judge all."""
+
+    def __init__(
+        self,
+        workers: Workers,
+        rule: Rule,
+        objective: Objective,
+        inputs: Floats,
+        folds: Sequence[Fold],
+        seed: int,
+    ) -> None:
+        self.workers, self.rule, self.objective = workers, rule, objective
+        self.folds, self.seed = folds, seed
+        self.caches = [Cache(workers, inputs, objective.n_outputs) for _ in folds]
+        held_out = [fold.held_out for fold in folds if len(fold.held_out)]
+        self.validated = bool(held_out)
+        self.judges = held_out or [folds[0].train[:_STAND_INS]]
+        self.boldest = 0
+
+    def run(
+        self, start: Network | None, max_units: int, patience: int, report: Callable[[Round], None]
+    ) -> Result:
+        """Grow from nothing, or by at least one round from `start`, and return the best round."""
+        latest = [Proposal(start or cache.network) for cache in self.caches]
+        history: list[Round] = []
+        best: Stage | None = None
+        progress = Progress(patience, foresee=self.validated and len(self.folds) == 1)
+        for number in count(len(start.hidden) + 1 if start else 0):
+            room = max_units - latest[-1].network.units if number else 0
+            stage = self._round(latest, number, min(self.rule.units_a_round, room))
+            latest = stage.proposals
+            if best is None or self._supersedes(stage, best):
+                best = stage
+            history.append(self._describe(number, stage))
+            report(history[-1])
+
+            reasons = {
+                "solved": stage.model.solved,
+                "max_time": self.workers.out_of_time(),
+                "max_units": stage.model.network.units >= max_units,
+                "stalled": progress.has_stalled(stage.score),
+            }
+            if any(reasons.values()):
+                break
+        assert best is not None
+        for entry in history:
+            entry["kept"] = entry["units"] <= best.model.network.units
+        reason = max(reasons, key=reasons.__getitem__)
+        return Result(best.model.network, best.score.sharpness, history, reason)
+
+    def _supersedes(self, stage: Stage, best: Stage) -> bool:
+        if not stage.model.solved:
+            return stage.score.loss < best.score.loss
+        # Classic growth's own goal stands, unless held-out rows say that it was met by fitting
+        # noise. They say so by preferring a much smaller network, or any other one strongly.
+        much_smaller = 3 * best.model.network.units < stage.model.network.units
+        return not self.validated or best.score.lead_over(stage.score) < (1 if much_smaller else 3)
+
+    def _round(self, latest: Sequence[Proposal], number: int, units: int) -> Stage:
+        for cache, proposal in zip(self.caches, latest, strict=True):
+            cache.install(proposal.network)
+
+        def propose(fold: int, recipe: int) -> Proposal:
+            if latest[fold].solved:
+                return latest[fold]
+            rng = np.random.default_rng([self.seed, number, fold])
+            return self.rule.propose(self.caches[fold], self.folds[fold].train, units, recipe, rng)
+
+        trials: dict[int, Stage] = {}
+        for recipe in range(self.boldest, self.rule.recipes(units)):
+            proposals = [propose(fold, recipe) for fold in range(len(self.judges))]
+            trials[recipe] = Stage(proposals, self._score(proposals, self.judges))
+            if self.workers.out_of_time() or not self._wants_caution(trials[recipe]):
+                break
+        recipe = min(trials, key=lambda tried: trials[tried].score.loss)
+        # A larger network never needs less caution than a smaller one did.
+        self.boldest = recipe if units else 0
+        rest = [propose(fold, recipe) for fold in range(len(self.judges), len(self.folds))]
+        return Stage(trials[recipe].proposals + rest, trials[recipe].score)
+
+    def _wants_caution(self, trial: Stage) -> bool:
+        if not self.validated:
+            return False
+        if len(self.folds) > 1:
+            return True  # On a small table, trying costs little.
+        training = self._score(trial.proposals, [self.folds[0].train[: len(self.judges[0])]])
+        return trial.score.loss - training.loss > _OVERFITTING
+
+    def _score(self, proposals: Sequence[Proposal], samples: Sequence[Sample]) -> Score:
+        outputs = [
+            cache.outputs_of(proposal.network, sample.rows)
+            for cache, proposal, sample in zip(self.caches, proposals, samples, strict=False)
+        ]
+        pooled = Sample(
+            np.concatenate([sample.rows for sample in samples]),
+            np.concatenate([sample.weights for sample in samples]),
+        )
+        # NumPy may round differently on another processor, and ranks must decide alike.
+        return self.workers.comm.from_first(self.objective.score(np.vstack(outputs), pooled))
+
+    def _describe(self, number: int, stage: Stage) -> Round:
+        return Round(
+            round=number,
+            units=stage.model.network.units,
+            steps=stage.model.steps,
+            loss=stage.score.loss,
+            score=stage.score.quality,
+            seconds=self.workers.seconds(),
+            kept=False,
+        )

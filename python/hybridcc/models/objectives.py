@@ -1,0 +1,98 @@
+"""What a network should output, and how well it does on held-out rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.models.sampling import Sample
+
+
+@dataclass(frozen=True)
+class Score:
+    losses: Doubles  # Each row's Brier score, or scaled squared error.
+    weights: Doubles
+    quality: float  # Accuracy or R².
+    sharpness: float = 1.0  # What to multiply the outputs by before a softmax.
+
+    @property
+    def loss(self) -> float:
+        return float(np.average(self.losses, weights=self.weights))
+
+    def lead_over(self, other: "Score") -> float:
+        """How much lower the loss is on the same rows, where 1 is the least gain that counts.
+
+        That is one standard error, or a gain too small to matter if that is larger.
+        """
+        gain = other.loss - self.loss
+        spread = self.weights * (other.losses - self.losses - gain)
+        chance = np.sqrt(np.square(spread).sum()) / self.weights.sum()
+        return float(gain / max(chance, 0.005 * other.loss, 1e-4))
+
+
+def softmax(logits: Array, sharpness: float = 1.0) -> Doubles:
+    values = np.subtract(logits, logits.max(axis=1, keepdims=True), dtype=np.float64)
+    values *= sharpness
+    np.exp(values, out=values)
+    values /= values.sum(axis=1, keepdims=True)
+    return values
+
+
+def calibrate(logits: Floats, labels: Array, weights: Doubles) -> float:
+    """The factor on the logits that minimises cross-entropy (temperature scaling).
+
+    As in Platt's method, a label counts as slightly less than certain. The factor would otherwise
+    be infinite when every row is right.
+    """
+    logits = logits - logits.max(axis=1, keepdims=True)
+    doubt = 0.5 / (len(labels) + 2)
+    wanted = (1 - doubt) * logits[np.arange(len(labels)), labels] + doubt * logits.mean(axis=1)
+    low, high, factor = 1e-3, 1e3, 1.0
+    for _ in range(30):
+        weighted = softmax(logits, factor) * logits
+        expected = weighted.sum(axis=1)
+        slope = np.average(expected - wanted, weights=weights)
+        curve = np.average((weighted * logits).sum(axis=1) - expected**2, weights=weights)
+        if slope == 0:
+            break
+        low, high = (low, factor) if slope > 0 else (factor, high)
+        newton = factor - slope / max(curve, 1e-30)
+        previous, factor = factor, newton if low < newton < high else np.sqrt(low * high)
+        if abs(factor - previous) < 0.01 * factor:
+            break
+    return float(factor)
+
+
+@dataclass(frozen=True)
+class Classification:
+    targets: NDArray[np.int32]
+    n_outputs: int
+
+    def score(self, outputs: Floats, sample: Sample) -> Score:
+        labels = self.targets[sample.rows]
+        sharpness = calibrate(outputs, labels, sample.weights)
+        misses = softmax(outputs, sharpness)
+        misses[np.arange(len(labels)), labels] -= 1
+        accuracy = np.average(outputs.argmax(axis=1) == labels, weights=sample.weights)
+        return Score(np.square(misses).sum(axis=1), sample.weights, float(accuracy), sharpness)
+
+
+@dataclass(frozen=True)
+class Regression:
+    targets: Floats  # Scaled, with one column for each output.
+
+    @property
+    def n_outputs(self) -> int:
+        return self.targets.shape[1]
+
+    def score(self, outputs: Floats, sample: Sample) -> Score:
+        targets = self.targets[sample.rows].astype(np.float64)
+        mean = np.average(targets, axis=0, weights=sample.weights)
+        losses = np.square(outputs - targets).mean(axis=1)
+        spread = (np.square(targets - mean).mean(axis=1) * sample.weights).sum()
+        explained = 1 - (losses * sample.weights).sum() / spread if spread > 0 else 0.0
+        return Score(losses, sample.weights, float(explained))
+
+
+Objective = Classification | Regression

@@ -1,0 +1,92 @@
+"""Brings the caller's columns to a common scale, without copying the whole table."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Floats, chunks
+from hybridcc.models.sampling import SMALL_TABLE, Sample
+from hybridcc.parallel import Workers, one_blas_thread
+
+_DAMPED_AXES = 16
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """``z = (row - centre) * gain``, then ``z + z @ axes @ correction``.
+
+    A constant column has no gain. Most tables need no axes.
+    """
+
+    centre: Doubles
+    gain: Doubles
+    axes: Floats
+    correction: Floats
+
+    @classmethod
+    def fit(cls, engine: _core.Engine, table: Array, sample: Sample) -> "Scaler":
+        weights = np.zeros(len(table))
+        weights[sample.rows] = sample.weights
+        # Measuring from one of the rows cancels a large offset before anything is squared.
+        origin = table[sample.rows[0]].astype(np.float64)
+        moments = np.zeros((4, table.shape[1]))
+        for rows, chunk in chunks(table):
+            _core.add_moments(engine, chunk, weights[rows], origin, moments)
+        if not np.isfinite(moments).all():
+            column = np.argmin(np.isfinite(moments).all(axis=0))
+            raise ValueError(f"the values in column {column} are too far apart to be scaled")
+        mean, square = moments[:2] / weights.sum()
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        # A column that is nearly always the same, such as a rare category or a picture's corner,
+        # would shout on the few rows where it differs. Damp it by a bounded factor.
+        scale = np.clip((moments[3] - moments[2]) / 12, deviation, 4 * deviation)
+        none = np.zeros((len(scale), 0), np.float32)
+        return cls(origin + mean, _reciprocal(scale), none, none.T)
+
+    def damp_main_axes(self, workers: Workers, table: Array, sample: Sample) -> "Scaler":
+        """Shrink the strongest principal axes of a large, wide table to the strength of the next.
+
+        Where columns move together, as pixels do, those axes limit the step size for all others.
+        No information is lost. A collective call.
+        """
+        n_columns = table.shape[1]
+        if n_columns < 4 * _DAMPED_AXES or len(sample) <= SMALL_TABLE:
+            return self
+        z = self.apply(workers.engine, table[sample.rows[: min(1024, 2**23 // n_columns + 32)]])
+        with one_blas_thread():
+            # Subspace iteration, from a fixed start.
+            basis = z[: 2 * _DAMPED_AXES].T
+            for _ in range(2):
+                basis = linalg.qr(z.T @ (z @ basis), mode="economic")[0]
+            _, strengths, turn = linalg.svd(z @ basis, full_matrices=False)
+            axes = basis @ turn[:_DAMPED_AXES].T
+        strengths = strengths[:_DAMPED_AXES] + 1e-6
+        # The floor protects a table that has fewer real axes than are damped.
+        shrink = np.maximum(strengths[-1] / strengths, 0.1)
+        energy = np.square(z).sum(dtype=np.float64) + 1e-6
+        removed = (np.square(strengths) * (1 - np.square(shrink))).sum()
+        damped = replace(
+            self,
+            gain=self.gain * np.sqrt(energy / (energy - removed)),
+            axes=np.ascontiguousarray(axes),
+            correction=np.ascontiguousarray((axes * (shrink - 1)).T),
+        )
+        return workers.comm.from_first(damped)  # BLAS may round differently on another node.
+
+    def apply(self, engine: _core.Engine, table: Array) -> Floats:
+        scaled = np.empty(table.shape, np.float32)
+        for rows, chunk in chunks(table):
+            _core.standardise(
+                engine, chunk, self.centre, self.gain, self.axes, self.correction, scaled[rows]
+            )
+        return scaled
+
+    def undo(self, scaled: Floats) -> Doubles:
+        """The inverse of `apply`, for a scaler without axes."""
+        return scaled * _reciprocal(self.gain) + self.centre
+
+
+def _reciprocal(values: Doubles) -> Doubles:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
