@@ -21,7 +21,7 @@ from bench import datasets, peers
 from hybridcc import CascadeClassifier, CascadeRegressor, _core
 from hybridcc.parallel.workers import simd_levels
 
-FANN_SECONDS = 100
+FANN_SECONDS = 40
 
 
 def cascade(seed: int, **parameters: Any) -> CascadeClassifier:
@@ -116,7 +116,7 @@ def scaling(seeds: range) -> None:
     runs: dict[tuple[int, int], list[dict[str, float]]] = {(1, 1): [], (1, 2): [], (2, 1): []}
     for seed in seeds:
         for (ranks, threads), results in runs.items():
-            command = [mpirun, "-n", ranks, sys.executable, "-m", "bench.fit_once", threads, seed]
+            command = [mpirun, "-n", ranks, sys.executable, "-m", "bench.layout", threads, seed]
             results.append(json.loads(subprocess.check_output(list(map(str, command)))))
     alone = np.array([run["seconds"] for run in runs[1, 1]])
     for (ranks, threads), results in runs.items():

@@ -95,13 +95,13 @@ class Trainer {
       std::fill_n(sums_[first], count * sums_.stride, 0);
       if (block_.output.rows == 0) continue;  // There are more ranks than panels.
       features_.gather(take(mine, part.begin, count), inputs_, first);
-      if (direct_) {
-        add_outputs(as_left(inputs_, first, 1), first, count, {0, block_.output.rows});
-        continue;
-      }
       const RowNumbers next = group + 1 < groups ? take(mine, part.end, kGroup)
                                                  : take(batch_rows(step + 1, rows), 0, kGroup);
       simd::Lookahead lookahead = features_.lookahead(next, lines_[thread]);
+      if (direct_) {
+        add_outputs(as_left(inputs_, first, 1), first, count, {0, block_.output.rows}, &lookahead);
+        continue;
+      }
       kernels_.activate({as_left(inputs_, first), units_.weights.grid(), count, inputs_.cols,
                          deltas_.count, &lookahead},
                         simd::Activation::gelu, as_grid(hidden_, first), deltas_.grid(first));
@@ -112,10 +112,11 @@ class Trainer {
     }
   }
 
-  void add_outputs(simd::Left values, Index first, Index count, Range sources) {
-    kernels_.add_fixed(
-        {values, output_.weights.grid(sources.begin), count, sources.size(), output_.weights.count},
-        sums_[first], sums_.stride);
+  void add_outputs(simd::Left values, Index first, Index count, Range sources,
+                   simd::Lookahead* lookahead = nullptr) {
+    kernels_.add_fixed({values, output_.weights.grid(sources.begin), count, sources.size(),
+                        output_.weights.count, lookahead},
+                       sums_[first], sums_.stride);
   }
 
   // Leaves the loss's derivative by each output in errors_, and by each unit's sum in deltas_.

@@ -1,5 +1,6 @@
 #include "nn/inputs.hpp"
 
+#include <array>
 #include <bit>
 #include <vector>
 
@@ -24,8 +25,8 @@ void each_row(const Context& context, View<const T> table, Visit visit) {
   });
 }
 
-std::uint64_t scramble(std::uint64_t x) {
-  const auto wide = static_cast<unsigned __int128>(x) * 0x9e3779b97f4a7c15u;
+std::uint64_t scramble(std::uint64_t x, std::uint64_t key = 0x9e3779b97f4a7c15u) {
+  const auto wide = static_cast<unsigned __int128>(x ^ std::rotl(key, 29)) * key;
   return std::uint64_t(wide) ^ std::uint64_t(wide >> 64);
 }
 
@@ -47,12 +48,26 @@ template <class T>
 void hash_rows(const Context& context, View<const T> table, std::span<std::uint64_t> hashes) {
   require(std::ssize(hashes) == table.rows, "one hash a row is needed");
   std::vector<std::uint64_t> keys(table.cols);
-  for (Index j = 0; j < table.cols; ++j) keys[j] = scramble(scramble(j + 1));
+  for (Index j = 0; j < table.cols; ++j) keys[j] = scramble(scramble(j)) | 1;
   each_row(context, table, [&](Index, Index row) {
     std::uint64_t sum = 0;
-    for (Index j = 0; j < table.cols; ++j) {
-      const double value = double(table[row][j]) + 0.0;  // Turns −0 into +0.
-      sum += scramble(scramble(std::bit_cast<std::uint64_t>(value) ^ keys[j]));
+    const T* values = table[row];
+    const Index cols = table.cols;
+    // Values are hashed as floats, two at a time, and a double then adds what its float has lost.
+    const auto narrow = [&](Index j) { return float(values[j]) + 0.0f; };  // Makes −0 into +0.
+    Index j = 0;
+    for (; j + 4 <= cols; j += 4) {
+      std::array<float, 4> four;
+      for (int k = 0; k < 4; ++k) four[k] = narrow(j + k);
+      const auto pairs = std::bit_cast<std::array<std::uint64_t, 2>>(four);
+      sum += scramble(pairs[0], keys[j]) + scramble(pairs[1], keys[j + 2]);
+    }
+    for (; j < cols; ++j) sum += scramble(std::bit_cast<std::uint32_t>(narrow(j)), keys[j]);
+    if constexpr (std::is_same_v<T, double>) {
+      for (j = 0; j < cols; ++j) {
+        if (float(values[j]) == values[j]) continue;
+        sum += scramble(std::bit_cast<std::uint64_t>(values[j]), ~keys[j]);
+      }
     }
     hashes[row] = scramble(sum);
   });

@@ -14,10 +14,17 @@ Indices = NDArray[np.int64]
 _CHUNK_VALUES = 1 << 22
 
 
-def chunks(table: Array) -> Iterator[tuple[slice, Array]]:
-    """Runs of rows as C-contiguous floats or doubles, copied only if they are not that already."""
-    dtype = np.float32 if np.can_cast(table.dtype, np.float32) else np.float64
+def row_runs(table: Array) -> list[slice]:
+    """Runs of rows that are small enough to copy."""
     step = max(1, _CHUNK_VALUES // table.shape[1])
-    for start in range(0, len(table), step):
-        rows = slice(start, min(start + step, len(table)))
-        yield rows, np.require(table[rows], dtype, ["C", "A"])
+    return [slice(start, start + step) for start in range(0, len(table), step)]
+
+
+def native(table: Array) -> Array:
+    """As C-contiguous floats or doubles, copied only if it is not that already."""
+    dtype = np.float32 if np.can_cast(table.dtype, np.float32) else np.float64
+    return np.require(table, dtype, ["C", "A"])
+
+
+def chunks(table: Array) -> Iterator[tuple[slice, Array]]:
+    return ((rows, native(table[rows])) for rows in row_runs(table))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, chunks
+from hybridcc.arrays import Array, Doubles, Floats, chunks, native, row_runs
 from hybridcc.models.sampling import SMALL_TABLE, Sample
 from hybridcc.parallel import Workers, one_blas_thread
 
@@ -26,14 +26,23 @@ class Scaler:
     correction: Floats
 
     @classmethod
-    def fit(cls, engine: _core.Engine, table: Array, sample: Sample) -> "Scaler":
+    def fit(cls, workers: Workers, table: Array, sample: Sample) -> "Scaler":
+        """A collective call."""
         weights = np.zeros(len(table))
         weights[sample.rows] = sample.weights
         # Measuring from one of the rows cancels a large offset before anything is squared.
         origin = table[sample.rows[0]].astype(np.float64)
-        moments = np.zeros((4, table.shape[1]))
-        for rows, chunk in chunks(table):
-            _core.add_moments(engine, chunk, weights[rows], origin, moments)
+        # Ranks take whole runs of rows, which are then added in order, whatever their number.
+        runs = row_runs(table)
+        parts = workers.comm.split(len(runs))
+        each = np.zeros((len(runs), 4, table.shape[1]))
+        for run in range(len(runs))[parts[workers.comm.rank]]:
+            rows = runs[run]
+            _core.add_moments(workers.engine, native(table[rows]), weights[rows], origin, each[run])
+        workers.comm.share_rows(each, parts)
+        moments = np.vstack(
+            [each[:, :2].sum(axis=0), each[:, 2].min(axis=0), each[:, 3].max(axis=0)]
+        )
         if not np.isfinite(moments).all():
             column = np.argmin(np.isfinite(moments).all(axis=0))
             raise ValueError(f"the values in column {column} are too far apart to be scaled")
@@ -75,8 +84,17 @@ class Scaler:
         )
         return workers.comm.from_first(damped)  # BLAS may round differently on another node.
 
-    def apply(self, engine: _core.Engine, table: Array) -> Floats:
+    def apply_together(self, workers: Workers, table: Array) -> Floats:
+        """`apply`, shared among the ranks."""
         scaled = np.empty(table.shape, np.float32)
+        parts = workers.comm.split(len(table))
+        mine = parts[workers.comm.rank]
+        self.apply(workers.engine, table[mine], scaled[mine])
+        workers.comm.share_rows(scaled, parts)
+        return scaled
+
+    def apply(self, engine: _core.Engine, table: Array, out: Floats | None = None) -> Floats:
+        scaled = np.empty(table.shape, np.float32) if out is None else out
         for rows, chunk in chunks(table):
             _core.standardise(
                 engine, chunk, self.centre, self.gain, self.axes, self.correction, scaled[rows]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -164,6 +165,9 @@ class Cascade(Estimator):
         with workers.comm.together():
             X, targets = self._validate(X, y, warm)
             weights = _check_weights(sample_weight, X)
+            # The ranks' tables are about to be compared, so each rank need only check a part.
+            part = X[workers.comm.split(len(X))[workers.comm.rank]]
+            assert_all_finite(part, estimator_name=type(self).__name__, input_name="X")
             hashes = hash_rows(workers.engine, X, targets)
         seed = self._agree(
             workers.comm,
@@ -181,7 +185,7 @@ class Cascade(Estimator):
         objective = self._objective(workers, targets, sample, warm)
         if not warm:
             self.__dict__.pop("table_schema_", None)
-            self.scaler_ = Scaler.fit(workers.engine, X, sample)
+            self.scaler_ = Scaler.fit(workers, X, sample)
             if self.growth == "block":
                 self.scaler_ = self.scaler_.damp_main_axes(workers, X, sample)
         folds = [Fold(sample, sample[:0])]
@@ -189,7 +193,7 @@ class Cascade(Estimator):
             classes = objective.targets if isinstance(objective, Classification) else None
             folds = plan_folds(sample, classes, np.random.default_rng(seed))
 
-        inputs = self.scaler_.apply(workers.engine, X)
+        inputs = self.scaler_.apply_together(workers, X)
         growth = Growth(workers, self._rule(objective, len(sample)), objective, inputs, folds, seed)
         result = growth.run(
             self.network_ if warm else None,

@@ -107,7 +107,7 @@ class BlockRule:
         self, train: Sample, width: int, recipe: _Recipe, rng: np.random.Generator
     ) -> Indices:
         batch = 12 * min(max(round(math.sqrt(self.n_rows) / 12), 2), 40)
-        usual = max(min(1000, 100_000 / batch), 1.5 * self.n_rows / batch)
+        usual = max(min(1000, 100_000 / batch), 2.5 * self.n_rows / batch)
         if self.n_rows <= SMALL_TABLE:  # Many features fit few rows in few steps.
             usual = min(usual, max(200, 200_000 / width))
         steps = math.ceil((self.steps or usual) * recipe.length)

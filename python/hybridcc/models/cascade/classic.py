@@ -105,7 +105,8 @@ class ClassicRule:
             residuals=self._residuals(cache, train, weights, targets),
             activation=self.activation,
             quickprop=_core.Quickprop(
-                rate=self.learning_rate * 100 / (len(train) * network.width),
+                # S is already divided by the summed error, so more rows do not steepen it.
+                rate=self.learning_rate / network.width,
                 growth=2,
                 decay=0,
                 patience=8,

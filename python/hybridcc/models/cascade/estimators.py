@@ -43,7 +43,7 @@ class CascadeClassifier(ClassifierMixin, Cascade, kind="CascadeClassifier"):
         return softmax(self._outputs(X), self.sharpness_)
 
     def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
-        X, y = validate_data(self, X, y, reset=not warm)
+        X, y = validate_data(self, X, y, reset=not warm, ensure_all_finite=False)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if warm:
@@ -99,7 +99,9 @@ class CascadeRegressor(MultiOutputMixin, RegressorMixin, Cascade, kind="CascadeR
         return values[:, 0] if values.shape[1] == 1 else values
 
     def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
-        X, y = validate_data(self, X, y, reset=not warm, multi_output=True, y_numeric=True)
+        X, y = validate_data(
+            self, X, y, reset=not warm, ensure_all_finite=False, multi_output=True, y_numeric=True
+        )
         targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").reshape(
             len(X), -1
         )
@@ -109,7 +111,7 @@ class CascadeRegressor(MultiOutputMixin, RegressorMixin, Cascade, kind="CascadeR
 
     def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:
         if not warm:
-            self.target_scaler_ = Scaler.fit(workers.engine, targets, sample)
+            self.target_scaler_ = Scaler.fit(workers, targets, sample)
         return Regression(self.target_scaler_.apply(workers.engine, targets))
 
     def _export(self) -> Contents:

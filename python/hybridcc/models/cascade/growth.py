@@ -16,9 +16,9 @@ from hybridcc.models.sampling import Fold, Sample
 from hybridcc.parallel import Workers
 
 # Training rows that stand in for held-out ones when there are none.
-_STAND_INS = 5000
-# A large table gets a more cautious recipe only if its held-out loss is this far above training's.
-_OVERFITTING = 0.04
+_STAND_INS = 2000
+# A large table moves on to a more cautious recipe when held-out loss is this far above training's.
+_OVERFITTING = 0.06
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,9 @@ class Growth:
         # Classic growth's own goal stands, unless held-out rows say that it was met by fitting
         # noise. They say so by preferring a much smaller network, or any other one strongly.
         much_smaller = 3 * best.model.network.units < stage.model.network.units
-        return not self.validated or best.score.lead_over(stage.score) < (1 if much_smaller else 3)
+        return not self.validated or best.score.lead_over(stage.score) < (
+            1.25 if much_smaller else 4
+        )
 
     def _round(self, latest: Sequence[Proposal], number: int, units: int) -> Stage:
         for cache, proposal in zip(self.caches, latest, strict=True):
@@ -144,25 +146,28 @@ class Growth:
             rng = np.random.default_rng([self.seed, number, fold])
             return self.rule.propose(self.caches[fold], self.folds[fold].train, units, recipe, rng)
 
+        # Scouts are cheap, so they try every recipe. A large table can afford only one a round.
+        recipes = range(min(self.boldest, self.rule.recipes(units) - 1), self.rule.recipes(units))
         trials: dict[int, Stage] = {}
-        for recipe in range(self.boldest, self.rule.recipes(units)):
+        for recipe in recipes if len(self.folds) > 1 else recipes[:1]:
             proposals = [propose(fold, recipe) for fold in range(len(self.judges))]
             trials[recipe] = Stage(proposals, self._score(proposals, self.judges))
-            if self.workers.out_of_time() or not self._wants_caution(trials[recipe]):
+            if self.workers.out_of_time():
                 break
-        recipe = min(trials, key=lambda tried: trials[tried].score.loss)
+        # The most cautious one wins that is within chance of the best.
+        lowest = min((trial.score for trial in trials.values()), key=lambda score: score.loss)
+        recipe = max(tried for tried in trials if lowest.lead_over(trials[tried].score) <= 1)
+        chosen = trials[recipe]
         # A larger network never needs less caution than a smaller one did.
-        self.boldest = recipe if units else 0
+        self.boldest = recipe + self._overfits(chosen) if units else 0
         rest = [propose(fold, recipe) for fold in range(len(self.judges), len(self.folds))]
-        return Stage(trials[recipe].proposals + rest, trials[recipe].score)
+        return Stage(chosen.proposals + rest, chosen.score)
 
-    def _wants_caution(self, trial: Stage) -> bool:
-        if not self.validated:
+    def _overfits(self, stage: Stage) -> bool:
+        if not self.validated or len(self.folds) > 1:
             return False
-        if len(self.folds) > 1:
-            return True  # On a small table, trying costs little.
-        training = self._score(trial.proposals, [self.folds[0].train[: len(self.judges[0])]])
-        return trial.score.loss - training.loss > _OVERFITTING
+        training = self._score(stage.proposals, [self.folds[0].train[:_STAND_INS]])
+        return stage.score.loss - training.loss > _OVERFITTING
 
     def _score(self, proposals: Sequence[Proposal], samples: Sequence[Sample]) -> Score:
         outputs = [

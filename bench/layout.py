@@ -1,6 +1,6 @@
-"""Fits Fashion-MNIST once, in a fresh process or under mpirun, and prints JSON.
+"""Fits Fashion-MNIST in a fresh process or under mpirun, and prints JSON.
 
-Usage: python -m bench.fit_once THREADS SEED
+Usage: python -m bench.layout THREADS SEED
 """
 
 import json
@@ -27,6 +27,8 @@ def main() -> None:
     model = CascadeClassifier(comm=mpi, n_threads=threads, random_state=seed)
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     before = memory("VmRSS")
+    # The first fit also waits for the system to find memory, so the second one is timed.
+    model.fit(split.X, split.y)
     comm.allgather(None)
     start = time.perf_counter()
     model.fit(split.X, split.y)

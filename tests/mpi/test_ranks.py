@@ -1,0 +1,110 @@
+"""Real jobs under mpirun."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from hybridcc import load
+from support import ROOT, run_python
+
+PLANTS = ROOT / "tests/python/fixtures/plants.csv"
+
+
+def digests(ranks, threads):
+    result = run_python(
+        "-m", "mpi4py", Path(__file__).with_name("fit_all.py"), threads, ranks=ranks
+    )
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return digests(1, 1)
+
+
+@pytest.mark.parametrize(("ranks", "threads"), [(1, 2), (2, 1), (2, 2), (3, 1)])
+def test_every_layout_gives_every_rank_the_same_bits(alone, ranks, threads):
+    assert digests(ranks, threads) == alone * ranks
+
+
+def on_two_ranks(statements):
+    """What each rank's `result` is, or its error."""
+    script = f"""
+import json, numpy as np
+from mpi4py import MPI
+from sklearn.datasets import load_iris
+from hybridcc import CascadeClassifier
+X, y = load_iris(return_X_y=True)
+rank = MPI.COMM_WORLD.rank
+model = CascadeClassifier(comm=MPI.COMM_WORLD, max_units=32)
+try:
+    {statements}
+except ValueError as error:
+    result = str(error)
+results = MPI.COMM_WORLD.gather(result)
+if rank == 0:
+    print(json.dumps(results))
+"""
+    done = run_python("-m", "mpi4py", "-c", script, ranks=2, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("statements", "message"),
+    [
+        ("X[77, 2] += rank * 1e-12; model.fit(X, y)", "different rows"),
+        ("model.fit(X[rank:], y[rank:])", "different rows"),
+        ("model.fit(X, y, np.arange(150) + rank)", "different rows"),
+        ("model.fit(X, y + rank)", "different classes"),
+        ("model.set_params(random_state=rank).fit(X, y)", "different random_state"),
+        ("X[-1, 0] = [1, np.nan][rank]; model.fit(X, y)", "NaN"),
+    ],
+)
+def test_a_mismatch_is_an_error_on_all_ranks(statements, message):
+    first, second = on_two_ranks(statements)
+    assert message in first
+    assert message in second
+
+
+@pytest.mark.parametrize("extra", ["", "max_time=0.3, steps=200_000"])
+def test_ranks_agree_without_a_seed_and_against_the_clock(extra):
+    first, second = on_two_ranks(
+        f"result = model.set_params({extra}).fit(X, y).predict_proba(X).tolist()"
+    )
+    assert first == second
+    assert len(first) == 150
+
+
+def test_the_command_gives_the_serial_result_and_speaks_once(tmp_path):
+    outputs = []
+    for ranks in None, 2:
+        model = tmp_path / f"{ranks}.hcc"
+        train = ("-m", "hybridcc", "train", PLANTS, "--target", "height", "-o", model)
+        assert run_python(*train, ranks=ranks).stderr.count("round 1:") == 1
+        assert load(model).n_units_ > 0
+        outputs.append(run_python("-m", "hybridcc", "predict", model, PLANTS, ranks=ranks).stdout)
+    assert outputs[0] == outputs[1]
+    assert outputs[0].count("\n") == PLANTS.read_text().count("\n")
+
+
+def test_a_mistake_under_mpirun_is_one_message(tmp_path):
+    train = ("-m", "hybridcc", "train", PLANTS, "--target", "nope", "-o", tmp_path / "m.hcc")
+    result = run_python(*train, ranks=2)
+    assert (result.returncode, result.stderr.count("error:")) == (2, 1)
+    assert "Traceback" not in result.stderr
+
+
+def test_doctor_and_demo():
+    assert "rank 1" in run_python("-m", "hybridcc", "doctor", ranks=2).stdout
+    result = run_python("-m", "hybridcc", "demo", ranks=2)
+    assert result.returncode == 0, result.stderr
+    assert float(result.stdout.split("accuracy ")[1].split("%")[0]) > 96
+
+
+def test_a_launcher_of_another_mpi_is_detected():
+    result = run_python("-m", "hybridcc", "doctor", env={"SLURM_STEP_NUM_TASKS": "2"})
+    assert result.returncode == 2
+    assert "MPI sees each alone" in result.stderr
