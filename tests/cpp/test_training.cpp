@@ -131,13 +131,13 @@ void test_pool_gradient(const simd::Kernels& kernels, Activation kind) {
 
 void test_threads_change_no_bit(const simd::Kernels& kernels) {
   const Job job(610, 397, 5);
-  const Matrix<float> units = random_matrix(401, 41, 0.1f), frozen = random_matrix(610, 5);
+  const Matrix<float> units = random_matrix(401, 61, 0.1f), frozen = random_matrix(610, 5);
   const Matrix<float> axes = random_matrix(397, 3), correction = random_matrix(3, 397);
   const std::vector<double> ones(397, 1), row_weights(610, 1);
   const auto results = [&](int count) {
     const Context context = threads(count);
-    const Matrix<float> u = copy_of(units), pool = copy_of(units), o(41, 5), b(1, 5),
-                        direct(401, 5), covariances(5, 41), hidden(610, 41), scaled(610, 397);
+    const Matrix<float> u = copy_of(units), pool = copy_of(units), o(61, 5), b(1, 5),
+                        direct(401, 5), covariances(5, 61), hidden(610, 61), scaled(610, 397);
     const Patterns patterns{job.rows, job.weights, job.values};
     const QuickpropSettings quickprop{1e-4f, 2, 1e-4f, 8, 3, 0};
     train_block(kernels, context, job.features, {job.labels, {}, 0.1f},
@@ -145,7 +145,7 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
     train_outputs(kernels, context, job.features, patterns, Activation::sigmoid, quickprop, direct);
     train_pool(kernels, context, job.features, patterns, Activation::gaussian, quickprop, units,
                pool, covariances);
-    const Layer layer(u, Activation::gelu, {units.data, 1, 41, 41}, {units.data, 1, 41, 41});
+    const Layer layer(u, Activation::gelu, {units.data, 1, 61, 61}, {units.data, 1, 61, 61});
     forward(kernels, context, job.features, job.rows, std::vector{&layer},
             std::vector<View<float>>{hidden});
     standardise<float>(kernels, context, job.left, {ones, ones, axes, correction}, scaled);
@@ -159,7 +159,7 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
     return all;
   };
   const auto alone = results(1);
-  for (const int count : {2, 3, 7}) CHECK(results(count) == alone);
+  for (const int count : {2, 3, 4, 7}) CHECK(results(count) == alone);
 }
 
 }  // namespace

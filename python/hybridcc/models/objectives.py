@@ -45,15 +45,17 @@ def calibrate(logits: Floats, labels: Array, weights: Doubles) -> float:
     As in Platt's method, a label counts as slightly less than certain. The factor would otherwise
     be infinite when every row is right.
     """
-    logits = logits - logits.max(axis=1, keepdims=True)
+    # One row for each class, since NumPy is slow at summing short rows.
+    logits = np.ascontiguousarray((logits - logits.max(axis=1, keepdims=True)).T, np.float64)
     doubt = 0.5 / (len(labels) + 2)
-    wanted = (1 - doubt) * logits[np.arange(len(labels)), labels] + doubt * logits.mean(axis=1)
+    wanted = (1 - doubt) * logits[labels, np.arange(len(labels))] + doubt * logits.mean(axis=0)
     low, high, factor = 1e-3, 1e3, 1.0
     for _ in range(30):
-        weighted = softmax(logits, factor) * logits
-        expected = weighted.sum(axis=1)
+        shares = np.exp(factor * logits)
+        weighted = shares * logits / shares.sum(axis=0)
+        expected = weighted.sum(axis=0)
         slope = np.average(expected - wanted, weights=weights)
-        curve = np.average((weighted * logits).sum(axis=1) - expected**2, weights=weights)
+        curve = np.average((weighted * logits).sum(axis=0) - expected**2, weights=weights)
         if slope == 0:
             break
         low, high = (low, factor) if slope > 0 else (factor, high)
