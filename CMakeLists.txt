@@ -46,6 +46,10 @@ endif()
 add_library(engine STATIC
   csrc/base/team.cpp
   csrc/simd/dispatch.cpp
+  csrc/geometry/cloud.cpp
+  csrc/geometry/locate.cpp
+  csrc/geometry/resample.cpp
+  csrc/geometry/spline.cpp
   csrc/nn/block.cpp
   csrc/nn/classic.cpp
   csrc/nn/forward.cpp
@@ -58,7 +62,7 @@ target_link_libraries(engine PUBLIC OpenMP::OpenMP_CXX)
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp)
+  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp csrc/bindings/geometry.cpp)
   target_link_libraries(_core PRIVATE engine)
   install(TARGETS _core DESTINATION hybridcc)
 endif()

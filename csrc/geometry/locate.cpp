@@ -1,0 +1,164 @@
+#include "geometry/locate.hpp"
+
+#include <algorithm>
+#include <numbers>
+#include <numeric>
+
+#include "geometry/cloud.hpp"
+
+namespace hybridcc::geometry {
+namespace {
+
+constexpr float kCoarse = 5, kNormalRadius = 11, kNoseRadius = 22;
+constexpr float kNearNose = 32, kFaceRadius = 85;
+constexpr int kRolls = 10;
+
+// A point that stands for `share` points of the coarse cloud.
+struct Surfel {
+  Vec point, normal;
+  float share = 1;
+};
+using Surfels = std::vector<Surfel>;
+
+struct Guess {
+  Pose pose;
+  float score = 0;
+};
+
+// About `most` surfels of a face whose nose is here, half of them on and around the nose.
+Surfels sample_face(const Surfels& all, Vec nose, std::size_t most) {
+  Surfels rings[2], chosen;
+  for (const Surfel& s : all) {
+    const float squared = dot(s.point - nose, s.point - nose);
+    if (squared < kFaceRadius * kFaceRadius) rings[squared > kNearNose * kNearNose].push_back(s);
+  }
+  for (const Surfels& ring : rings) {
+    const std::size_t count = std::min(ring.size(), most / 2);
+    for (std::size_t i = 0; i < count; ++i) {
+      chosen.push_back(ring[i * ring.size() / count]);
+      chosen.back().share = float(ring.size()) / count;
+    }
+  }
+  return chosen;
+}
+
+// One step of point-to-plane ICP, which ignores points farther than `reach` from the template.
+Pose improve(const Template& face, const Surfels& surfels, const Pose& pose, float reach,
+             float Template::Sample::* weight) {
+  LeastSquares<6> fit;
+  for (const Surfel& s : surfels) {
+    const Vec q = pose(s.point);
+    const auto* match = face.nearest_to(q);
+    if (!match) continue;
+    const Vec n = match->normal, lever = cross(q, n);
+    const float gap = dot(q - match->point, n);
+    fit.add({lever.x, lever.y, lever.z, n.x, n.y, n.z}, gap,
+            s.share * match->*weight * tukey(gap, reach));
+  }
+  const auto step = fit.solve({1000, 1000, 1000, 1, 1, 1});
+  return pose.then({step[0], step[1], step[2]}, {step[3], step[4], step[5]});
+}
+
+// Points that lie on the template and lean as it does count for the pose; other near ones against.
+float score(const Template& face, const Surfels& surfels, const Pose& pose) {
+  float total = 0;
+  for (const Surfel& s : surfels) {
+    const Vec q = pose(s.point);
+    const auto* match = face.nearest_to(q);
+    if (!match) continue;
+    const float lean = length(cross(pose.turn(s.normal), match->normal));
+    const float agreement = tukey(dot(q - match->point, match->normal), 8) * tukey(lean, 0.8f);
+    total += s.share * match->telling * (agreement - 0.3f);
+  }
+  return total;
+}
+
+Guess settle(const Template& face, const Surfels& surfels, Pose pose,
+             std::initializer_list<float> reaches) {
+  for (const float reach : reaches) {
+    pose = improve(face, surfels, pose, reach, &Template::Sample::telling);
+  }
+  return {pose, score(face, surfels, pose)};
+}
+
+void keep_best(std::vector<Guess>& guesses, std::size_t count) {
+  std::ranges::stable_sort(guesses, std::greater{}, &Guess::score);
+  guesses.resize(std::min(count, guesses.size()));
+}
+
+// The most pointed places, at least 15 mm apart, each as a point and the way that it points.
+Surfels likely_noses(const Points& cloud, std::size_t most) {
+  const auto shapes = patches(cloud, cloud, kNoseRadius);
+  std::vector<float> heights;
+  for (const Patch& p : shapes) {
+    // An edge bulges too, but along the surface. A small island has too few neighbours.
+    const float height = std::abs(dot(p.bulge, p.normal)) + 0.25f * length(p.bulge);
+    heights.push_back(height * std::min(1.0f, p.count / 30.0f));
+  }
+  std::vector<int> order(cloud.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](int i) { return heights[i]; });
+  Surfels noses;
+  for (const int i : order) {
+    if (noses.size() == most || heights[i] < 1) break;
+    const auto close = [&](const Surfel& nose) { return length(nose.point - cloud[i]) < 15; };
+    if (std::ranges::none_of(noses, close)) noses.push_back({cloud[i], unit(shapes[i].bulge)});
+  }
+  return noses;
+}
+
+}  // namespace
+
+const Template::Sample* Template::nearest_to(Vec place) const {
+  const Vec v = (place - corner) * (1 / voxel);
+  if (!(v.x >= 0 && v.y >= 0 && v.z >= 0 && v.x < shape[0] && v.y < shape[1] && v.z < shape[2])) {
+    return nullptr;
+  }
+  const int index = nearest[(int(v.x) * shape[1] + int(v.y)) * shape[2] + int(v.z)];
+  return index < 0 ? nullptr : &samples[index];
+}
+
+Pose locate(const Template& face, const Points& points, int noses) {
+  // Spikes and dust have too few neighbours to be part of a surface.
+  const Points coarse = thin(points, kCoarse);
+  const auto shapes = patches(coarse, coarse, kNormalRadius);
+  Points cloud;
+  Surfels surfels;
+  for (std::size_t i = 0; i < coarse.size(); ++i) {
+    if (shapes[i].count < 5) continue;
+    cloud.push_back(coarse[i]);
+    surfels.push_back({coarse[i], shapes[i].normal});
+  }
+
+  // Many rough guesses on few points, and then the best of them on more.
+  std::vector<Guess> guesses;
+  for (const Surfel& nose : likely_noses(cloud, noses)) {
+    const Surfels few = sample_face(surfels, nose.point, 90);
+    const Vec ahead = nose.normal;
+    const Vec side = unit(cross(ahead, std::abs(ahead.x) < 0.7f ? Vec{1, 0, 0} : Vec{0, 1, 0}));
+    for (int roll = 0; roll < kRolls; ++roll) {
+      const float angle = 2 * std::numbers::pi_v<float> * roll / kRolls;
+      const Vec x = side * std::cos(angle) + cross(ahead, side) * std::sin(angle);
+      guesses.push_back(
+          settle(face, few, {x, cross(ahead, x), ahead, nose.point}, {30, 22, 15, 12}));
+    }
+  }
+  if (guesses.empty()) return {};
+  keep_best(guesses, 4 + noses / 2);
+  for (Guess& guess : guesses) {
+    guess = settle(face, sample_face(surfels, guess.pose.origin, 360), guess.pose,
+                   {16, 14, 12, 10, 10, 10});
+  }
+  keep_best(guesses, 1);
+
+  // The last word goes to the parts that expressions leave alone.
+  Pose pose = guesses.front().pose;
+  Surfels fine;
+  for (const Vec point : points) {
+    if (length(point - pose.origin) < 110) fine.push_back({point, {}});
+  }
+  for (int i = 0; i < 8; ++i) pose = improve(face, fine, pose, 12, &Template::Sample::rigid);
+  return pose;
+}
+
+}  // namespace hybridcc::geometry

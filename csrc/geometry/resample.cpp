@@ -1,0 +1,144 @@
+#include "geometry/resample.hpp"
+
+#include <algorithm>
+
+namespace hybridcc::geometry {
+namespace {
+
+using Field = std::vector<float>;
+using Samples = std::vector<Weighted>;
+
+// How much the other half of the face counts. It matters only in holes.
+constexpr float kMirrorShare = 0.03f;
+
+// Binomial smoothing, whose deviation is sqrt(passes / 2) nodes.
+Field blurred(const Lattice& lattice, Field field, int passes) {
+  Field across(field.size());
+  const int cols = lattice.cols;
+  for (int pass = 0; pass < passes; ++pass) {
+    for (int i = 0; i < lattice.rows; ++i) {
+      const float* row = &field[i * cols];
+      for (int j = 0; j < cols; ++j) {
+        across[i * cols + j] =
+            row[std::max(j - 1, 0)] + 2 * row[j] + row[std::min(j + 1, cols - 1)];
+      }
+    }
+    for (int i = 0; i < lattice.rows; ++i) {
+      const int below = std::max(i - 1, 0) * cols, above = std::min(i + 1, lattice.rows - 1) * cols;
+      for (int j = 0; j < cols; ++j) {
+        field[i * cols + j] =
+            (across[below + j] + 2 * across[i * cols + j] + across[above + j]) / 16;
+      }
+    }
+  }
+  return field;
+}
+
+Field density(const Lattice& lattice, const Samples& samples, int passes) {
+  Field counts(lattice.size());
+  for (const auto& s : samples) counts[lattice.nearest(s.point)] += s.weight;
+  return blurred(lattice, counts, passes);
+}
+
+// The distance from a surface, across it rather than along z.
+float miss(const Spline& surface, Vec p) {
+  const auto v = surface.at(p);
+  return (p.z - v.height) / std::sqrt(1 + v.slope_x * v.slope_x + v.slope_y * v.slope_y);
+}
+
+// Weighs the points by whether they belong to the smooth sheet that is nearest to the template.
+// That drops spikes, the back of the head, and hair or hands in front of the face.
+void find_sheet(Samples& samples, const Spline& generic) {
+  const Lattice& lattice = generic.lattice;
+  Field misses;
+  for (auto& s : samples) {
+    misses.push_back(miss(generic, s.point));
+    s.weight = tukey(misses.back(), 18);
+  }
+  for (const float limit : {10.0f, 7.0f}) {
+    Samples scaled = samples;
+    for (std::size_t i = 0; i < samples.size(); ++i) scaled[i].weight *= misses[i];
+    const Field sum = density(lattice, scaled, 6), weight = density(lattice, samples, 6);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      const int node = lattice.nearest(samples[i].point);
+      samples[i].weight = tukey(misses[i] - sum[node] / (weight[node] + 1e-3f), limit);
+    }
+  }
+}
+
+// The weight that the points put on a typical node, where there are any.
+float typical_density(const Lattice& lattice, const Samples& samples) {
+  const Field field = density(lattice, samples, 4);
+  Field seen;
+  for (const auto& s : samples) {
+    if (s.weight > 0.5f) seen.push_back(field[lattice.nearest(s.point)]);
+  }
+  if (seen.empty()) return 1;
+  std::ranges::nth_element(seen, seen.begin() + seen.size() / 2);
+  return seen[seen.size() / 2];
+}
+
+// Turns and shifts the pose until the points' mirror images lie on the surface.
+Pose symmetrised(const Pose& pose, const Samples& samples, const Spline& surface,
+                 const Field& support) {
+  const Lattice& lattice = surface.lattice;
+  float yaw = 0, roll = 0, shift = 0;  // The plane is x + roll · y + yaw · z = shift.
+  for (const float limit : {6.0f, 4.0f, 3.0f, 3.0f, 3.0f}) {
+    const Vec n = unit({1, roll, yaw});
+    LeastSquares<3> fit;
+    for (const auto& [p, weight] : samples) {
+      const float side = dot(n, p) - shift;
+      const Vec image = p - n * (2 * side);
+      if (weight <= 0 || !lattice.covers(image)) continue;
+      const auto v = surface.at(image);
+      const Vec up = unit({-v.slope_x, -v.slope_y, 1});
+      const float gap = (image.z - v.height) * up.z, lean = dot(up, n);
+      const float seen = std::clamp(2 * support[lattice.nearest(image)] - 0.7f, 0.0f, 1.0f);
+      fit.add({-2 * (p.z * lean + side * up.z), -2 * (p.y * lean + side * up.y), 2 * lean}, gap,
+              weight * seen * tukey(gap, limit));
+    }
+    // The damping leaves the template's answer standing when only one side was scanned.
+    const auto step = fit.solve({3e4f, 3e4f, 10});
+    yaw += step[0], roll += step[1], shift += step[2];
+  }
+  return pose.then({0, yaw, -roll}, {-shift, 0, 0});
+}
+
+}  // namespace
+
+Resampled resample(const Points& points, Pose pose, const Spline& generic, const Field& trust,
+                   float stiffness) {
+  const Lattice& lattice = generic.lattice;
+  const auto usable = [&](Vec q) { return lattice.covers(q) && trust[lattice.nearest(q)] > 0; };
+  Points kept;
+  Samples samples;
+  for (const Vec p : points) {
+    const Vec q = pose(p);
+    if (!usable(q) || std::abs(miss(generic, q)) > 25) continue;
+    kept.push_back(p);
+    samples.push_back({q, 1});
+  }
+  find_sheet(samples, generic);
+
+  // Scaling the weights makes a sparse scan as smooth as a dense one, and no smoother.
+  const float scale = 1 / typical_density(lattice, samples);
+  const auto trusted = [&](Samples all) {
+    for (auto& s : all) s.weight *= trust[lattice.nearest(s.point)];
+    return all;
+  };
+  for (auto& s : samples) s.weight *= scale;
+  const Spline rough = generic.bent_to(trusted(samples), 2 * stiffness);
+  const Pose centred = symmetrised(pose, trusted(samples), rough, density(lattice, samples, 2));
+
+  samples.clear();
+  for (const Vec p : kept) {
+    if (usable(centred(p))) samples.push_back({centred(p), scale * tukey(miss(rough, pose(p)), 5)});
+  }
+  Samples both = trusted(samples);
+  for (const auto& [q, weight] : trusted(samples)) {
+    if (lattice.covers({-q.x, q.y, q.z})) both.push_back({{-q.x, q.y, q.z}, kMirrorShare * weight});
+  }
+  return {centred, generic.bent_to(both, stiffness).heights(), density(lattice, samples, 2)};
+}
+
+}  // namespace hybridcc::geometry

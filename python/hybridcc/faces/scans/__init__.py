@@ -1,0 +1,1 @@
+"""3D scans: reading, locating, normalising and describing faces."""
