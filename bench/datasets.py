@@ -24,7 +24,7 @@ class Split(NamedTuple):
 
 
 def _statlog(name: str, target: str) -> Split:
-    parts = []
+    parts: list[Array] = []
     for part in ("train", "test"):
         table = pd.read_csv(DATA / f"{name}_{part}.csv")
         labels = np.unique(table.pop(target), return_inverse=True)[1]

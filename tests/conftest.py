@@ -12,6 +12,5 @@ pytest.register_assert_rewrite("support")
 def _restore_logging():
     """The command takes over logging, and some tests run it in this process."""
     yield
-    logging.captureWarnings(False)
     logger = logging.getLogger("hybridcc")
     logger.handlers, logger.propagate = [], True

@@ -85,15 +85,16 @@ void bind_inputs(py::module_& m) {
       "engine"_a, "table"_a, "weights"_a, "origin"_a, "moments"_a);
   m.def(
       "standardise",
-      [](const Engine& e, py::array table, py::array centre, py::array gain, py::array axes,
-         py::array correction, py::array out) {
+      [](const Engine& e, py::array table, py::array centre, py::array gain, py::array limit,
+         py::array axes, py::array correction, py::array out) {
         const nn::Scaling scaling{span<const double>(centre), span<const double>(gain),
-                                  view<const float>(axes), view<const float>(correction)};
+                                  span<const float>(limit), view<const float>(axes),
+                                  view<const float>(correction)};
         with_table(table, [&]<class T>(View<const T> values) {
           without_gil(nn::standardise<T>, e.kernels, e.context, values, scaling, view<float>(out));
         });
       },
-      "engine"_a, "table"_a, "centre"_a, "gain"_a, "axes"_a, "correction"_a, "out"_a);
+      "engine"_a, "table"_a, "centre"_a, "gain"_a, "limit"_a, "axes"_a, "correction"_a, "out"_a);
 }
 
 void bind_forward(py::module_& m) {
@@ -168,6 +169,8 @@ void bind_classic(py::module_& m) {
 
 }  // namespace
 
+void bind_geometry(py::module_&);
+
 PYBIND11_MODULE(_core, m) {
   m.attr("PANEL") = simd::kPanel;
   m.def("simd_levels", [] {
@@ -183,6 +186,7 @@ PYBIND11_MODULE(_core, m) {
   bind_forward(m);
   bind_block(m);
   bind_classic(m);
+  bind_geometry(m);
 }
 
 }  // namespace hybridcc::bindings

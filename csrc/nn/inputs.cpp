@@ -33,12 +33,14 @@ std::uint64_t scramble(std::uint64_t x, std::uint64_t key = 0x9e3779b97f4a7c15u)
 template <class T>
 void scale_row(const T* from, const Scaling& scaling, float* to) {
   const double *centre = scaling.centre.data(), *gain = scaling.gain.data();
+  const float* limits = scaling.limit.data();
   const Index cols = std::ssize(scaling.centre);
 #pragma omp simd
   for (Index j = 0; j < cols; ++j) {
     const float value = float((from[j] - centre[j]) * gain[j]);
-    const float capped = value < kLargestInput ? value : kLargestInput;
-    to[j] = capped > -kLargestInput ? capped : -kLargestInput;
+    const float limit = limits[j];
+    const float capped = value < limit ? value : limit;
+    to[j] = capped > -limit ? capped : -limit;
   }
 }
 
@@ -114,9 +116,9 @@ void standardise(const simd::Kernels& kernels, const Context& context, View<cons
                  const Scaling& scaling, View<float> out) {
   const Index cols = table.cols;
   require(std::ssize(scaling.centre) == cols && std::ssize(scaling.gain) == cols &&
-              scaling.axes.rows == cols && scaling.correction.cols == cols &&
-              scaling.axes.cols == scaling.correction.rows && out.rows == table.rows &&
-              out.cols == cols,
+              std::ssize(scaling.limit) == cols && scaling.axes.rows == cols &&
+              scaling.correction.cols == cols && scaling.axes.cols == scaling.correction.rows &&
+              out.rows == table.rows && out.cols == cols,
           "the scaling or the output does not fit the table");
   const Panels axes(scaling.axes), correction(scaling.correction);
   Team team(context, kFlopsAValue * table.rows * cols);

@@ -20,9 +20,10 @@ template <class T>
 void add_moments(const Context&, View<const T> table, std::span<const double> weights,
                  std::span<const double> origin, View<double> moments);
 
-// z = (row − centre) · gain, kept within ±kLargestInput, and then z + (z · axes) · correction.
+// z = (row − centre) · gain, kept within ±limit, and then z + (z · axes) · correction.
 struct Scaling {
   std::span<const double> centre, gain;
+  std::span<const float> limit;
   View<const float> axes;        // columns × k, where k may be 0
   View<const float> correction;  // k × columns
 };
@@ -30,8 +31,5 @@ struct Scaling {
 template <class T>
 void standardise(const simd::Kernels&, const Context&, View<const T> table, const Scaling&,
                  View<float> out);
-
-// Far outside any training data, and small enough that no layer overflows.
-inline constexpr float kLargestInput = 1e12f;
 
 }  // namespace hybridcc::nn

@@ -55,6 +55,26 @@ class Quickprop:
         least_change: float,
     ) -> None: ...
 
+class FaceFinder:
+    def __init__(
+        self,
+        *,
+        points: Floats,
+        normals: Floats,
+        telling: Floats,
+        rigid: Floats,
+        nearest: NDArray[np.int16],
+        shape: Sequence[int],
+        corner: Sequence[float],
+        voxel: float,
+        depth: Floats,
+        trust: Floats,
+        bottom: float,
+        step: float,
+    ) -> None: ...
+    def find(self, scan: Floats, noses: int, stiffness: float) -> tuple[Floats, Floats, Floats]:
+        """The pose (three axes, then the origin), the depth map and its support."""
+
 def hash_rows(engine: Engine, table: Floats | Doubles, out: NDArray[np.uint64]) -> None: ...
 def add_moments(
     engine: Engine, table: Floats | Doubles, weights: Doubles, origin: Doubles, moments: Doubles
@@ -64,6 +84,7 @@ def standardise(
     table: Floats | Doubles,
     centre: Doubles,
     gain: Doubles,
+    limit: Floats,
     axes: Floats,
     correction: Floats,
     out: Floats,

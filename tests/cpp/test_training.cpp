@@ -148,7 +148,8 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
     const Layer layer(u, Activation::gelu, {units.data, 1, 61, 61}, {units.data, 1, 61, 61});
     forward(kernels, context, job.features, job.rows, std::vector{&layer},
             std::vector<View<float>>{hidden});
-    standardise<float>(kernels, context, job.left, {ones, ones, axes, correction}, scaled);
+    standardise<float>(kernels, context, job.left,
+                       {ones, ones, std::vector(397, 1.5f), axes, correction}, scaled);
     const Matrix<double> moments(4, 397);
     add_moments<float>(context, job.left, row_weights, ones, moments);
 

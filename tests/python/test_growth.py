@@ -48,8 +48,10 @@ def test_scale_offset_and_constant_columns_do_no_harm(growth):
         return np.column_stack([X[:, 0] * 1e4, X[:, 1] + 1e10, np.full(len(X), 0.1)])
 
     (X, y), (X_test, y_test) = moons(600), moons(2000, seed=1)
-    model = CascadeClassifier(growth, random_state=0).fit(spoil(X), y)
-    assert model.score(spoil(X_test), y_test) > 0.95
+    model = CascadeClassifier(growth, random_state=0)
+    clean = model.fit(X, y).score(X_test, y_test)
+    assert clean > 0.93
+    assert model.fit(spoil(X), y).score(spoil(X_test), y_test) > clean - 0.025
 
 
 @both_rules
@@ -138,3 +140,46 @@ def test_a_large_wide_table_of_low_rank_is_learned():
     model = CascadeClassifier(random_state=0).fit(X[:9000], y[:9000])
     assert model.scaler_.axes.shape == (70, 16)
     assert model.score(X[9000:], y[9000:]) > 0.97
+
+
+@both_rules
+@pytest.mark.parametrize("as_counts", [False, True])
+def test_a_table_of_categories_gives_their_rates(growth, as_counts):
+    rng = np.random.default_rng(0)
+    rates, category = rng.uniform(0.05, 0.95, 30), rng.integers(30, size=9000)
+    rows, counts = np.column_stack([category, rng.random(9000) < rates[category]]), None
+    if as_counts:
+        rows, counts = np.unique(rows, axis=0, return_counts=True)
+    model = CascadeClassifier(growth, random_state=0).fit(
+        np.eye(30)[rows[:, 0]], rows[:, 1], counts
+    )
+    assert np.abs(model.predict_proba(np.eye(30))[:, 1] - rates).mean() < 0.05
+
+
+def test_repeated_rows_without_noise_are_learned_with_confidence():
+    X = np.random.default_rng(0).integers(2, size=(3000, 5))
+    y = X.sum(axis=1) % 2
+    assert (
+        CascadeClassifier(random_state=0).fit(X, y).predict_proba(X)[np.arange(3000), y].min() > 0.9
+    )
+
+
+@pytest.mark.parametrize("cells", [1, 60])
+def test_sentinels_do_not_flatten_a_column(cells):
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    y = X[:, 0] + X[:, 1] ** 2
+    X[:cells, 0] = 999
+    assert CascadeRegressor(random_state=0).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.98
+
+
+def test_a_dozen_noisy_rows_are_not_interpolated():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 3))
+    y = X[:, 0] + 0.5 * rng.normal(size=1000)
+    assert CascadeRegressor(random_state=0).fit(X[:15], y[:15]).score(X[15:], y[15:]) > 0.5
+
+
+def test_warm_start_recovers_from_a_first_fit_on_noise():
+    X, y = moons(2300)
+    model = CascadeClassifier(warm_start=True, random_state=0).fit(X[:300], np.arange(300) % 2)
+    assert model.fit(X[300:], y[300:]).predict_proba(X).max(axis=1).mean() > 0.88

@@ -94,8 +94,10 @@ def test_standardising_keeps_detail_under_an_offset(level, axes):
     rng = np.random.default_rng(2)
     table, gain = rng.normal(1e12, 1, (13, 21)), rng.uniform(1, 2, 21)
     p, q, out = normal(rng, 21, axes), normal(rng, axes, 21), np.empty((13, 21), "f4")
-    _core.standardise(_core.Engine(level, 1), table, np.full(21, 1e12), gain, p, q, out)
-    z = (table - 1e12) * gain
+    _core.standardise(
+        _core.Engine(level, 1), table, np.full(21, 1e12), gain, np.full(21, 2, "f4"), p, q, out
+    )
+    z = np.clip((table - 1e12) * gain, -2, 2)
     np.testing.assert_allclose(out, z + z @ p @ q, atol=1e-4)
 
 

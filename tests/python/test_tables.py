@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from hybridcc.io.cells import TableError
+from hybridcc.io.tables import read_table
 from hybridcc.models.tabular import read_training_table
 
 CLEAN = "size,colour,kind\n1.5,red,a\n2.25,blue,b\n-3,red,a\n4,green,b\n"
@@ -63,6 +64,9 @@ def test_parquet_reads_like_csv(read, tmp_path):
         (CLEAN.replace("colour", "size"), "2 columns are named 'size'"),
         ("size;kind\n1,234;a\n2,500;b\n", "row 2, column 'size': '1,234' is not a plain number"),
         ("size,kind\n$5,a\n$6,b\n", "is not a plain number"),
+        (CLEAN.replace("blue,b", 'blue,"b'), "row 3 opens a quote"),
+        ("x,kind\n1,no\n2,No\n3,yes\n", "several ways (No, no)"),
+        ("x kind\n1 a\n", "must separate the columns"),
         ("size,kind\n", "no rows"),
         ("", "empty"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -101,3 +105,15 @@ def test_a_word_among_numeric_targets_is_refused(read, targets):
 def test_numbers_can_be_read_as_categories(read):
     schema, _, _ = read("doors,kind\n2,a\n4,b\nmore,b\n", text=["doors"])
     assert schema.input_names == ["doors=2", "doors=4", "doors=more"]
+
+
+def test_truth_values_and_dates_read_alike_from_csv_and_parquet(read):
+    days = pd.to_datetime(["2020-01-01", "2020-01-02"])
+    frame = pd.DataFrame({"flag": [True, False], "day": days, "kind": ["a", "b"]})
+    assert read(frame.to_parquet())[0] == read(frame.to_csv())[0]
+
+
+def test_a_lone_column_keeps_its_empty_cells(tmp_path):
+    (tmp_path / "t.csv").write_text('x\n1\n\n""\n2\n')
+    values = read_table(tmp_path / "t.csv", ["x"]).column("x").numbers()
+    np.testing.assert_array_equal(values, [1, np.nan, 2])

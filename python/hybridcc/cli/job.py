@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -83,9 +84,9 @@ def started() -> Iterator[Job]:
         job = Job(mpi, communicator(mpi))
         logger.handlers, logger.propagate = [_Notes(job)], False
         logger.setLevel(logging.INFO)
-        logging.captureWarnings(True)
-        logging.getLogger("py.warnings").handlers = logger.handlers
-        yield job
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: logger.warning("%s", message)
+            yield job
         sys.stdout.flush()
     except (BrokenPipeError, typer.Exit):
         raise

@@ -33,6 +33,9 @@ Threads = Annotated[
     int | None, Option(min=1, max=4096, help="Threads a rank. [default: its cores]")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Verbatim = Annotated[
+    bool, Option("--verbatim", help="Put no apostrophe before names that look like formulas.")
+]
 Columns = list[str] | None
 
 
@@ -85,13 +88,14 @@ def predict(
     model: ModelFile,
     table: TableFile,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False,
+    verbatim: Verbatim = False,
     threads: Threads = None,
 ) -> None:
     """Print a prediction for each row, as CSV."""
     from hybridcc.cli import job, tabular
 
     with job.started() as ranks:
-        tabular.predict(ranks, model, table, probabilities, threads)
+        tabular.predict(ranks, model, table, probabilities, verbatim, threads)
 
 
 @app.command()

@@ -4,6 +4,8 @@ import csv
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import TextIO
 
 
 def as_text(cell: object) -> object:
@@ -13,10 +15,14 @@ def as_text(cell: object) -> object:
     return "'" + cell if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def write_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(as_text, header))
-    writer.writerows(map(as_text, row) for row in rows)
+def write_csv(
+    header: Sequence[str],
+    rows: Iterable[Iterable[object]],
+    verbatim: bool = False,
+    stream: TextIO | None = None,
+) -> None:
+    writer = csv.writer(stream or sys.stdout, lineterminator="\n")
+    writer.writerows(row if verbatim else map(as_text, row) for row in chain([header], rows))
 
 
 def count(number: int, thing: str, things: str | None = None) -> str:

@@ -30,6 +30,8 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
         value: Any = None if text == "none" else text
         with suppress(json.JSONDecodeError):
             value = json.loads(text)
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         parameters[key.replace("-", "_")] = value
     CascadeClassifier(**parameters)._validate_params()
     return parameters
@@ -53,6 +55,8 @@ def train(
         f"{count(len(inputs), 'row')}, {count(inputs.shape[1], 'input')}; {goal}"
         + " (guessed from the target; --task overrides)" * (task == "auto")
     )
+    if words := [feature.name for feature in schema.features if feature.categories is not None]:
+        job.note(f"read as categories: {', '.join(words)}")
     model = (CascadeClassifier if schema.classes else CascadeRegressor)(comm=job.mpi, **parameters)
     with job.working(f"training on {count(job.comm.size, 'rank')}"):
         model.fit(inputs, answers)
@@ -65,7 +69,7 @@ def train(
 
 
 def predict(
-    job: Job, model_path: Path, path: Path, probabilities: bool, threads: int | None
+    job: Job, model_path: Path, path: Path, probabilities: bool, verbatim: bool, threads: int | None
 ) -> None:
     with job.comm.together():
         model = load(model_path).set_params(n_threads=threads)
@@ -85,7 +89,7 @@ def predict(
         shares = _on_all_ranks(job, model, "predict_proba", inputs).round(6).tolist()
         rows = [row + share for row, share in zip(rows, shares, strict=True)]
     if job.speaks:
-        write_csv(header, rows)
+        write_csv(header, rows, verbatim)
 
 
 def score(

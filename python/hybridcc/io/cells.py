@@ -18,7 +18,7 @@ _GROUPED = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 # A number in dress: 1,234.50, 1 234, $5, 12%, (3), −4.
 _DRESSED = r"^[(+\-−]?[$€£¥]?\s?[\-−]?\d[\d.,'\s\x{a0}\x{202f}]*[%$€£¥)\-]?$"
 # What R, pandas, databases and spreadsheets write for a missing number.
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null"])
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "?"])
 
 
 class TableError(ValueError):
@@ -80,13 +80,16 @@ class Column:
                 return np.where(np.isinf(values), np.nan, values), np.isinf(values)
         except pa.ArrowException:
             pass  # Not every cell is a plain number.
-        text = self._with_decimal_points()
+        text = self._plain_text()
         numeric = pc.match_substring_regex(text, _NUMBER)
         values = np.asarray(pc.if_else(numeric, text, "nan").cast(pa.float64()))
         missing = np.asarray(pc.is_in(pc.utf8_lower(text), _MISSING))
         return np.where(np.isinf(values), np.nan, values), ~np.isfinite(values) & ~missing
 
-    def _with_decimal_points(self) -> pa.ChunkedArray:
+    def _plain_text(self) -> pa.ChunkedArray:
+        if self._matches(r"(?i)^(true|false|)$").all():
+            truth = pc.replace_substring(pc.utf8_lower(self._text), "true", "1")
+            return pc.replace_substring(truth, "false", "0")
         commas = self._matches(_COMMA_NUMBER)
         if not self.decimal_commas or not commas.any():
             return self._text

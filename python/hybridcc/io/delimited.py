@@ -43,8 +43,21 @@ def read_delimited(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame,
         data = raw.read()
     start = len("".join(lines[:title_lines]).encode()) + (3 if data[:3] == b"\xef\xbb\xbf" else 0)
     frame = _parse(memoryview(data)[start:], separator, len(names), title_lines)
+    if b'"' in data:
+        _check_quotes(frame, separator, data.count(b'"') % 2 == 1)
     frame.columns = pd.Index([name.strip() for name in names])
     return frame, separator
+
+
+def _check_quotes(frame: pd.DataFrame, separator: str, unpaired: bool) -> None:
+    """A stray quote swallows the rows after it into one cell."""
+    width = frame.shape[1]
+    if width < 4 and not unpaired:
+        return  # A second line of real text could pass for a row of so narrow a table.
+    whole_row = rf"[\r\n](?:[^\r\n]*[{separator}]){{{min(width - 1, 100)}}}"
+    for _, cells in frame.items():
+        if (swallowed := cells.str.contains(whole_row).fillna(False)).any():
+            raise ValueError(f"row {swallowed.idxmax()} opens a quote that it does not close")
 
 
 def _find_header(lines: list[str], expected: set[str]) -> tuple[str, int, list[str]]:
@@ -95,7 +108,12 @@ def _parse(data: memoryview, separator: str, width: int, lines_before: int) -> p
                 ignore_empty_lines=False,
                 invalid_row_handler=misfit,
             ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
         )
     except pa.ArrowInvalid as error:
         raise ValueError(ragged[0] if ragged else str(error)) from error

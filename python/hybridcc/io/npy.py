@@ -17,7 +17,7 @@ def read_npy(stream: IO[bytes], size: int) -> Array:
     except (TokenError, SyntaxError, TypeError, RecursionError) as error:
         raise ValueError("an array's header is damaged") from error
     if dtype.hasobject:
-        raise ValueError("it holds pickled objects, which are never loaded")
+        raise ValueError("an array holds pickled objects; save text with .astype(str) instead")
     if math.prod(shape) * dtype.itemsize != size - stream.tell() or dtype.itemsize == 0:
         raise ValueError(f"an array claims the shape {shape}, which does not match its size")
     stream.seek(0)

@@ -1,7 +1,6 @@
 """How a table's columns become a model's inputs and targets. It is saved with the model."""
 
 import logging
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from hybridcc.arrays import Array
 from hybridcc.io.cells import Column, TableError
 from hybridcc.io.tables import Table
-from hybridcc.io.targets import read_labels, read_values
+from hybridcc.io.targets import loosely, read_labels, read_values
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +36,13 @@ class Feature:
             raise TableError(
                 f"{column.path}: column {column.name!r} has {len(categories)} different texts, and "
                 f"the limit is {MOST_CATEGORIES}; leave it out with --ignore {column.name}"
+            )
+        if len(categories) > max(20, len(column.cells) / 2):
+            log.warning(
+                "%s: column %r is text that hardly repeats, so it teaches nothing; "
+                "make it plain numbers, or leave it out with --ignore",
+                column.path,
+                column.name,
             )
         return cls(column.name, categories=categories)
 
@@ -64,9 +70,7 @@ class Feature:
 
 def _category(word: str) -> str:
     # "Red" and "red" are one colour, but the single letters "a" and "A" are often two codes.
-    if re.fullmatch(r"\d+\.0", word):  # pandas writes whole numbers so in a column with gaps.
-        return word[:-2]
-    return word.casefold() if len(word) > 1 else word
+    return loosely(word) if len(word) > 1 else word
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Opens CSV, TSV, Parquet and NPZ files as tables with named columns."""
 
 import csv
+import logging
 import zipfile
 import zlib
 from collections import defaultdict
@@ -19,6 +20,8 @@ from hybridcc.arrays import Array
 from hybridcc.io.cells import Column, TableError
 from hybridcc.io.delimited import fold, read_delimited
 from hybridcc.io.npy import read_npy
+
+log = logging.getLogger(__name__)
 
 MOST_BYTES = 64 << 30
 
@@ -53,6 +56,8 @@ class Table:
             near = get_close_matches(name, self.names[:1000], n=1)
             shown = ", ".join(self.names[:12]) + (", …" if len(self.names) > 12 else "")
             hint = f"did you mean {near[0]!r}? " if near else ""
+            if len(self.names) == 1:
+                hint = "commas, tabs, semicolons or bars must separate the columns; "
             raise TableError(f"{self.path}: there is no column {name!r}; {hint}it has {shown}")
         return matches[0]
 
@@ -63,7 +68,7 @@ class Table:
 def read_table(path: Path, expected: Collection[str] = ()) -> Table:
     """Read a table, whatever its extension. `expected` names help to find the header."""
     if path.exists() and not path.is_file():
-        raise TableError(f"{path}: this is not a regular file")
+        raise TableError(f"{path}: a table must be a regular file, not a folder or a pipe")
     with path.open("rb") as stream:
         magic = stream.read(4)
     try:
@@ -74,7 +79,7 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
             table = Table(path, _read_npz(path), is_npz=True)
         else:
             frame, separator = read_delimited(path, expected)
-            table = Table(path, _without_blanks(frame), separator != ",")
+            table = Table(path, _without_blanks(path, frame), separator != ",")
     except UnicodeDecodeError as error:
         raise TableError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from error
     except (ValueError, csv.Error, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:
@@ -89,13 +94,19 @@ def _check_size(size: int) -> None:
         raise ValueError(f"it holds {size >> 30} GiB, and the limit is {MOST_BYTES >> 30} GiB")
 
 
-def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
+def _without_blanks(path: Path, frame: pd.DataFrame) -> pd.DataFrame:
     """Drop empty rows, and columns without a name: a trailing separator, or pandas' index."""
-    blank = np.ones(len(frame), bool)
-    for _, cells in frame.items():
-        blank &= (cells.str.strip() == "").to_numpy(bool)
-        if not blank.any():
-            break
+    if frame.shape[1] == 1:  # Here "" is how a row with an empty cell is written.
+        blank = frame.iloc[:, 0].str.isspace().fillna(True).to_numpy(bool)
+    else:
+        blank = np.ones(len(frame), bool)
+        for _, cells in frame.items():
+            blank &= (cells.str.strip() == "").fillna(True).to_numpy(bool)
+            if not blank.any():
+                break
+    if len(inner := np.flatnonzero(np.trim_zeros(~blank, "b") == 0)):
+        first = frame.index[inner[0]]
+        log.warning("%s: skipped empty rows (%d, from row %d on)", path, len(inner), first)
     named = frame.loc[:, frame.columns != ""]
     return named[~blank] if blank.any() else named
 

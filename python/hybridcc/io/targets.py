@@ -11,6 +11,11 @@ from hybridcc.io.cells import Column
 _FEW_VALUES = 20
 
 
+def loosely(word: str) -> str:
+    """A word without what tools vary: letter case, a whole number's ".0", a date's midnight."""
+    return re.sub(r"(?<=\d)(\.0|[ T]00:00:00(\.0+)?)$", "", word).casefold()
+
+
 def read_labels(column: Column) -> Array:
     """The labels as typed. They are integers if every one would be printed the same as one."""
     words, codes = column.words()
@@ -58,12 +63,8 @@ def _are_codes(distinct: Array, counts: Array) -> bool:
 
 def as_known_labels(labels: Array, classes: Array) -> Array:
     """Labels as text, respelt as the one class that differs only in letter case or a final ".0"."""
-
-    def loose(word: str) -> str:
-        return re.sub(r"^(-?\d+)\.0$", r"\1", word).casefold()
-
     known = classes.astype(str).tolist()
-    counts = Counter(map(loose, known))
-    spelling = {loose(word): word for word in known if counts[loose(word)] == 1}
+    counts = Counter(map(loosely, known))
+    spelling = {loosely(word): word for word in known if counts[loosely(word)] == 1}
     distinct, codes = np.unique(labels.astype(str), return_inverse=True)
-    return np.array([spelling.get(loose(word), word) for word in distinct.tolist()])[codes]
+    return np.array([spelling.get(loosely(word), word) for word in distinct.tolist()])[codes]

@@ -42,12 +42,13 @@ class Fold:
 
 
 def hash_rows(engine: _core.Engine, inputs: Array, targets: Array) -> NDArray[np.uint64]:
-    """A 64-bit hash of each row's inputs and targets."""
+    """64-bit hashes of each row: first of the inputs, and then of the inputs and targets."""
     hashes = np.empty((2, len(inputs)), np.uint64)
     for out, table in zip(hashes, (inputs, targets.reshape(len(inputs), -1)), strict=True):
         for rows, chunk in chunks(table):
             _core.hash_rows(engine, chunk, out[rows])
-    return hashes[0] * np.uint64(3) + hashes[1]
+    hashes[1] += hashes[0] * np.uint64(3)
+    return hashes
 
 
 def digest(*arrays: Array) -> str:
@@ -57,33 +58,51 @@ def digest(*arrays: Array) -> str:
     return state.hexdigest()
 
 
-def distinct_rows(hashes: NDArray[np.uint64], weights: Doubles) -> Sample:
-    """One of each set of equal rows, carrying their total weight, in order of hash.
+def canonical_rows(hashes: NDArray[np.uint64], weights: Doubles) -> tuple[Sample, Indices]:
+    """The rows in order of hash, and for each a group whose rows must be held out together.
 
-    So a fit does not depend on the order of the rows, a weight of two is the same as a repeated
-    row, and no held-out row has a twin among the training rows.
+    So a fit does not depend on the order of the rows. Equal rows are merged, so a weight of two is
+    a repeated row, and rows with equal inputs form a group, so none is judged by its twin.
+
+    But where the same few inputs keep coming, as with categories, new rows will be repeats too.
+    Each occurrence is then a row and a group of its own.
     """
     used = np.flatnonzero(weights > 0)
-    _, first, inverse = np.unique(hashes[used], return_index=True, return_inverse=True)
-    return Sample(used[first], np.bincount(inverse, weights[used]).astype(np.float64))
+    _, first, inverse = np.unique(hashes[1, used], return_index=True, return_inverse=True)
+    merged = Sample(used[first], np.bincount(inverse, weights[used]).astype(np.float64))
+    _, groups, answers = np.unique(hashes[0, merged.rows], return_inverse=True, return_counts=True)
+
+    repetitive = len(used) >= max(100, 4 * len(answers))
+    contested = np.average(answers[groups] > 1, weights=merged.weights) > 0.5
+    if not (repetitive or contested):
+        return merged, groups
+    # Weights may be counts, so they make occurrences too, up to a number that is quick to fit.
+    occurrences = np.clip(merged.weights.sum(), len(used), max(len(used), 20_000))
+    copies = np.ceil(merged.weights / merged.weights.sum() * occurrences - 1e-6).clip(1).astype(int)
+    spread = Sample(np.repeat(merged.rows, copies), np.repeat(merged.weights / copies, copies))
+    return spread, np.arange(len(spread))
 
 
 # Fewer held-out rows than this cannot tell two rounds apart, or calibrate probabilities.
 _ENOUGH_HELD_OUT = 800
 _MOST_HELD_OUT = 20_000
-_LEAST_ROWS = 20
+_LEAST_ROWS = 10
 SMALL_TABLE = 10 * _ENOUGH_HELD_OUT
 _FOLDS = 5
 
 
-def plan_folds(sample: Sample, classes: Array | None, rng: np.random.Generator) -> list[Fold]:
+def plan_folds(
+    sample: Sample, groups: Indices, classes: Array | None, rng: np.random.Generator
+) -> list[Fold]:
     """The folds to grow networks on. The last one's network is the model.
 
     A large table spares a twentieth of its rows. A small one cannot: up to five networks each hold
     out a fifth and act as scouts for one more, which trains on every row.
     """
     everything = Fold(sample, sample[:0])
-    order = rng.permutation(len(sample))
+    member = np.empty(groups.max() + 1, int)
+    member[groups] = np.arange(len(sample))
+    order = rng.permutation(member)
     if classes is not None:
         # Every k-th row of this order is a stratified sample. A class's only row is never held out.
         labels = classes[sample.rows]
@@ -93,8 +112,7 @@ def plan_folds(sample: Sample, classes: Array | None, rng: np.random.Generator) 
         return [everything]
 
     def fold(start: int, step: int) -> Fold:
-        held = np.zeros(len(sample), bool)
-        held[order[start::step]] = True
+        held = np.isin(groups, groups[order[start::step]], kind="table")
         return Fold(sample[~held], sample[held])
 
     if len(order) > SMALL_TABLE:

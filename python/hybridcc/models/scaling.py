@@ -6,30 +6,31 @@ import numpy as np
 from scipy import linalg
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, chunks, native, row_runs
+from hybridcc.arrays import Array, Doubles, Floats, Indices, chunks, native, row_runs
 from hybridcc.models.sampling import SMALL_TABLE, Sample
 from hybridcc.parallel import Workers, one_blas_thread
 
 _DAMPED_AXES = 16
+_LARGEST_INPUT = 1e12  # Far outside any training data, and small enough that no layer overflows.
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """``z = (row - centre) * gain``, then ``z + z @ axes @ correction``.
+    """``z = (row - centre) * gain`` within ``±limit``, then ``z + z @ axes @ correction``.
 
     A constant column has no gain. Most tables need no axes.
     """
 
     centre: Doubles
     gain: Doubles
+    limit: Floats
     axes: Floats
     correction: Floats
 
     @classmethod
     def fit(cls, workers: Workers, table: Array, sample: Sample) -> "Scaler":
         """A collective call."""
-        weights = np.zeros(len(table))
-        weights[sample.rows] = sample.weights
+        weights = np.bincount(sample.rows, sample.weights, len(table)).astype(np.float64)
         # Measuring from one of the rows cancels a large offset before anything is squared.
         origin = table[sample.rows[0]].astype(np.float64)
         # Ranks take whole runs of rows, which are then added in order, whatever their number.
@@ -52,7 +53,35 @@ class Scaler:
         # would shout on the few rows where it differs. Damp it by a bounded factor.
         scale = np.clip((moments[3] - moments[2]) / 12, deviation, 4 * deviation)
         none = np.zeros((len(scale), 0), np.float32)
-        return cls(origin + mean, _reciprocal(scale), none, none.T)
+        limit = np.full(len(scale), _LARGEST_INPUT, np.float32)
+        return cls(origin + mean, _reciprocal(scale), limit, none, none.T)
+
+    def without_sentinels(self, table: Array, sample: Sample) -> "Scaler":
+        """Rescale columns where a few values, such as 999 for "unknown", lie far beyond a gap.
+
+        They would flatten all the others. They are capped at twice the largest ordinary value.
+        """
+        glimpse = np.sort(table[sample.rows[:: 1 + len(sample) // 200]], axis=0).astype(np.float64)
+        low, middle, high = glimpse[np.array([1, 5, 9]) * len(glimpse) // 10]
+        centre, gain, limit = self.centre.copy(), self.gain.copy(), self.limit.copy()
+        # Only a column whose scale dwarfs the spread of its bulk can be one.
+        suspects = (high > low) & (gain * (high - low) < 0.5)
+        for column in np.flatnonzero(suspects):
+            fence = 10 * (high[column] - low[column])
+            if _gap(np.abs(glimpse[:, column] - middle[column]), fence) < 10:
+                continue
+            values = table[sample.rows, column].astype(np.float64)
+            distances = np.abs(values - middle[column])
+            if 10 <= _gap(distances, fence) < np.inf:
+                ordinary = values[distances <= fence]
+                centre[column], gain[column] = ordinary.mean(), 1 / ordinary.std()
+                limit[column] = 2 * np.abs(ordinary - centre[column]).max() * gain[column]
+        return replace(self, centre=centre, gain=gain, limit=limit)
+
+    def ignored_but_varying(self, table: Array) -> Indices:
+        """The columns that were constant, and in this table are not that constant."""
+        constant = np.flatnonzero(self.gain == 0)
+        return constant[(table[:, constant] != self.centre[constant]).any(axis=0)]
 
     def damp_main_axes(self, workers: Workers, table: Array, sample: Sample) -> "Scaler":
         """Shrink the strongest principal axes of a large, wide table to the strength of the next.
@@ -76,9 +105,11 @@ class Scaler:
         shrink = np.maximum(strengths[-1] / strengths, 0.1)
         energy = np.square(z).sum(dtype=np.float64) + 1e-6
         removed = (np.square(strengths) * (1 - np.square(shrink))).sum()
+        boost = float(np.sqrt(energy / (energy - removed)))
         damped = replace(
             self,
-            gain=self.gain * np.sqrt(energy / (energy - removed)),
+            gain=self.gain * boost,
+            limit=self.limit * boost,
             axes=np.ascontiguousarray(axes),
             correction=np.ascontiguousarray((axes * (shrink - 1)).T),
         )
@@ -97,13 +128,25 @@ class Scaler:
         scaled = np.empty(table.shape, np.float32) if out is None else out
         for rows, chunk in chunks(table):
             _core.standardise(
-                engine, chunk, self.centre, self.gain, self.axes, self.correction, scaled[rows]
+                engine,
+                chunk,
+                self.centre,
+                self.gain,
+                self.limit,
+                self.axes,
+                self.correction,
+                scaled[rows],
             )
         return scaled
 
     def undo(self, scaled: Floats) -> Doubles:
         """The inverse of `apply`, for a scaler without axes."""
         return scaled * _reciprocal(self.gain) + self.centre
+
+
+def _gap(distances: Doubles, fence: float) -> float:
+    """The nearest distance beyond the fence, over the farthest within it."""
+    return distances[distances > fence].min(initial=np.inf) / distances[distances <= fence].max()
 
 
 def _reciprocal(values: Doubles) -> Doubles:

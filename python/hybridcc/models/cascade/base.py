@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -20,7 +21,7 @@ from hybridcc.models.cascade.classic import ClassicRule
 from hybridcc.models.cascade.growth import Growth, Result, Round, Rule
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import Fold, Sample, digest, distinct_rows, hash_rows, plan_folds
+from hybridcc.models.sampling import Fold, Sample, canonical_rows, digest, hash_rows, plan_folds
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Workers, communicator
 
@@ -181,17 +182,20 @@ class Cascade(Estimator):
             )
             return
 
-        sample = distinct_rows(hashes, weights)
+        sample, groups = canonical_rows(hashes, weights)
         objective = self._objective(workers, targets, sample, warm)
         if not warm:
             self.__dict__.pop("table_schema_", None)
-            self.scaler_ = Scaler.fit(workers, X, sample)
+            self.scaler_ = Scaler.fit(workers, X, sample).without_sentinels(X, sample)
             if self.growth == "block":
                 self.scaler_ = self.scaler_.damp_main_axes(workers, X, sample)
+        elif len(deaf := self.scaler_.ignored_but_varying(X)):
+            message = f"columns {deaf.tolist()} were constant in the first fit, and stay ignored"
+            warnings.warn(message, stacklevel=3)
         folds = [Fold(sample, sample[:0])]
         if self.early_stopping:
             classes = objective.targets if isinstance(objective, Classification) else None
-            folds = plan_folds(sample, classes, np.random.default_rng(seed))
+            folds = plan_folds(sample, groups, classes, np.random.default_rng(seed))
 
         inputs = self.scaler_.apply_together(workers, X)
         growth = Growth(workers, self._rule(objective, len(sample)), objective, inputs, folds, seed)

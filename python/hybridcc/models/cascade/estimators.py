@@ -61,7 +61,7 @@ class CascadeClassifier(ClassifierMixin, Cascade, kind="CascadeClassifier"):
     def _adopt(self, result: Result, warm: bool) -> None:
         super()._adopt(result, warm)
         # The old units may have trained on the rows held out now, which would flatter them.
-        self.sharpness_: float = min(result.sharpness, self.sharpness_ if warm else np.inf)
+        self.sharpness_: float = min(result.sharpness, max(self.sharpness_, 1) if warm else np.inf)
 
     def _export(self) -> Contents:
         facts, arrays = super()._export()
@@ -107,6 +107,8 @@ class CascadeRegressor(MultiOutputMixin, RegressorMixin, Cascade, kind="CascadeR
         )
         if warm and targets.shape[1] != self.network_.output.units:
             raise ValueError("warm_start cannot change the number of targets")
+        if warm and len(self.target_scaler_.ignored_but_varying(targets)):
+            raise ValueError("warm_start cannot learn a target that was constant in the first fit")
         return X, targets
 
     def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:

@@ -128,7 +128,7 @@ class Growth:
 
     def _supersedes(self, stage: Stage, best: Stage) -> bool:
         if not stage.model.solved:
-            return stage.score.loss < best.score.loss
+            return stage.score.lead_over(best.score) > 0.05
         # Classic growth's own goal stands, unless held-out rows say that it was met by fitting
         # noise. They say so by preferring a much smaller network, or any other one strongly.
         much_smaller = 3 * best.model.network.units < stage.model.network.units

@@ -26,6 +26,7 @@ def read_scaler(arrays: Mapping[str, Array], name: str, columns: int) -> Scaler:
     return Scaler(
         _checked(arrays, f"{name}/centre", np.float64, columns),
         _checked(arrays, f"{name}/gain", np.float64, columns),
+        _checked(arrays, f"{name}/limit", np.float32, columns),
         axes,
         _checked(arrays, f"{name}/correction", np.float32, axes.shape[1], columns),
     )
