@@ -11,7 +11,7 @@ PIP := $(BIN)/python -m pip install --quiet
 .PHONY: demo test test-cpp test-python lint format bench clean
 
 demo: $(VENV)/built
-	$(BIN)/mpirun -n 2 $(BIN)/hybridcc demo
+	$(BIN)/mpirun -n 2 $(BIN)/hybridcc demo --output build/demo
 
 test: test-cpp test-python
 

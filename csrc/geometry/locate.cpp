@@ -9,7 +9,7 @@
 namespace hybridcc::geometry {
 namespace {
 
-constexpr float kCoarse = 5, kNormalRadius = 11, kNoseRadius = 22;
+constexpr float kCoarse = 5, kNormalRadius = 11, kNoseRadius = 32;
 constexpr float kNearNose = 32, kFaceRadius = 85;
 constexpr int kRolls = 10;
 
@@ -88,21 +88,22 @@ void keep_best(std::vector<Guess>& guesses, std::size_t count) {
 
 // The most pointed places, at least 15 mm apart, each as a point and the way that it points.
 Surfels likely_noses(const Points& cloud, std::size_t most) {
-  const auto shapes = patches(cloud, cloud, kNoseRadius);
+  const Points places = thin(cloud, 8);
+  const auto shapes = patches(places, places, kNoseRadius);
   std::vector<float> heights;
   for (const Patch& p : shapes) {
     // An edge bulges too, but along the surface. A small island has too few neighbours.
-    const float height = std::abs(dot(p.bulge, p.normal)) + 0.25f * length(p.bulge);
-    heights.push_back(height * std::min(1.0f, p.count / 30.0f));
+    const float height = std::abs(dot(p.bulge, p.normal)), along = length(cross(p.bulge, p.normal));
+    heights.push_back(height / (1 + along * along / 64) * std::min(1.0f, p.count / 45.0f));
   }
-  std::vector<int> order(cloud.size());
+  std::vector<int> order(places.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](int i) { return heights[i]; });
   Surfels noses;
   for (const int i : order) {
-    if (noses.size() == most || heights[i] < 1) break;
-    const auto close = [&](const Surfel& nose) { return length(nose.point - cloud[i]) < 15; };
-    if (std::ranges::none_of(noses, close)) noses.push_back({cloud[i], unit(shapes[i].bulge)});
+    if (noses.size() == most || heights[i] < 0.3f) break;
+    const auto close = [&](const Surfel& nose) { return length(nose.point - places[i]) < 15; };
+    if (std::ranges::none_of(noses, close)) noses.push_back({places[i], unit(shapes[i].bulge)});
   }
   return noses;
 }
@@ -144,7 +145,7 @@ Pose locate(const Template& face, const Points& points, int noses) {
     }
   }
   if (guesses.empty()) return {};
-  keep_best(guesses, 4 + noses / 2);
+  keep_best(guesses, 6 + noses / 4);
   for (Guess& guess : guesses) {
     guess = settle(face, sample_face(surfels, guess.pose.origin, 360), guess.pose,
                    {16, 14, 12, 10, 10, 10});
@@ -153,10 +154,13 @@ Pose locate(const Template& face, const Points& points, int noses) {
 
   // The last word goes to the parts that expressions leave alone.
   Pose pose = guesses.front().pose;
-  Surfels fine;
+  Points upper;
   for (const Vec point : points) {
-    if (length(point - pose.origin) < 110) fine.push_back({point, {}});
+    const auto* match = face.nearest_to(pose(point));
+    if (match && match->rigid > 0.01f) upper.push_back(point);
   }
+  Surfels fine;
+  for (const Vec point : thin(upper, 3)) fine.push_back({point, {}});
   for (int i = 0; i < 8; ++i) pose = improve(face, fine, pose, 12, &Template::Sample::rigid);
   return pose;
 }

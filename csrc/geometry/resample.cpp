@@ -8,8 +8,8 @@ namespace {
 using Field = std::vector<float>;
 using Samples = std::vector<Weighted>;
 
-// How much the other half of the face counts. It matters only in holes.
-constexpr float kMirrorShare = 0.03f;
+// How much the other half of the face counts in a hole.
+constexpr float kMirrorShare = 0.3f;
 
 // Binomial smoothing, whose deviation is sqrt(passes / 2) nodes.
 Field blurred(const Lattice& lattice, Field field, int passes) {
@@ -66,18 +66,6 @@ void find_sheet(Samples& samples, const Spline& generic) {
   }
 }
 
-// The weight that the points put on a typical node, where there are any.
-float typical_density(const Lattice& lattice, const Samples& samples) {
-  const Field field = density(lattice, samples, 4);
-  Field seen;
-  for (const auto& s : samples) {
-    if (s.weight > 0.5f) seen.push_back(field[lattice.nearest(s.point)]);
-  }
-  if (seen.empty()) return 1;
-  std::ranges::nth_element(seen, seen.begin() + seen.size() / 2);
-  return seen[seen.size() / 2];
-}
-
 // Turns and shifts the pose until the points' mirror images lie on the surface.
 Pose symmetrised(const Pose& pose, const Samples& samples, const Spline& surface,
                  const Field& support) {
@@ -120,25 +108,30 @@ Resampled resample(const Points& points, Pose pose, const Spline& generic, const
   }
   find_sheet(samples, generic);
 
-  // Scaling the weights makes a sparse scan as smooth as a dense one, and no smoother.
-  const float scale = 1 / typical_density(lattice, samples);
+  // Weighing points by their area makes a sparse scan as smooth as a dense one, and no smoother.
+  const Field crowding = density(lattice, samples, 8);
+  const auto area = [&](Vec q) { return 1 / std::max(crowding[lattice.nearest(q)], 0.12f); };
   const auto trusted = [&](Samples all) {
     for (auto& s : all) s.weight *= trust[lattice.nearest(s.point)];
     return all;
   };
-  for (auto& s : samples) s.weight *= scale;
+  for (auto& s : samples) s.weight *= area(s.point);
   const Spline rough = generic.bent_to(trusted(samples), 2 * stiffness);
   const Pose centred = symmetrised(pose, trusted(samples), rough, density(lattice, samples, 2));
 
   samples.clear();
   for (const Vec p : kept) {
-    if (usable(centred(p))) samples.push_back({centred(p), scale * tukey(miss(rough, pose(p)), 5)});
+    if (usable(centred(p)))
+      samples.push_back({centred(p), area(pose(p)) * tukey(miss(rough, pose(p)), 5)});
   }
+  const Field support = density(lattice, samples, 2);
   Samples both = trusted(samples);
   for (const auto& [q, weight] : trusted(samples)) {
-    if (lattice.covers({-q.x, q.y, q.z})) both.push_back({{-q.x, q.y, q.z}, kMirrorShare * weight});
+    const Vec image{-q.x, q.y, q.z};
+    if (!lattice.covers(image)) continue;
+    both.push_back({image, kMirrorShare * weight * tukey(support[lattice.nearest(image)], 0.7f)});
   }
-  return {centred, generic.bent_to(both, stiffness).heights(), density(lattice, samples, 2)};
+  return {centred, generic.bent_to(both, stiffness).heights(), support};
 }
 
 }  // namespace hybridcc::geometry

@@ -15,11 +15,12 @@ struct Span {
   std::array<float, 4> value, slope;
 };
 
-// Normal equations whose matrix is banded. Row i holds the entries (i, i) to (i, i + band).
+// Normal equations whose matrix is banded. Row i holds the entries (i, i) to (i, i + band),
+// and then zeros.
 class BandedSystem {
  public:
   BandedSystem(int size, int band)
-      : band_(band), upper_(size + band, band + 1), right_(size + band) {}
+      : band_(band), upper_(size, round_up(band + 8, 4)), right_(size + band) {}
 
   // Adds the equation Σ shares · unknowns = target. The unknowns must be in rising order.
   template <std::size_t N>
@@ -36,19 +37,31 @@ class BandedSystem {
   // Symmetric elimination. It is here, and not LAPACK's, because it runs on many threads at once.
   std::vector<float> solve() {
     const int size = int(right_.size()) - band_;
+    std::vector<float> inverse(size);
     for (int i = 0; i < size; ++i) {
-      const float* pivot = upper_[i];
-      const float inverse = 1 / pivot[0];
-      for (int k = 1; k <= band_; ++k) {
-        const float factor = pivot[k] * inverse;
-        float* row = upper_[i + k];
+      // Row i takes the finished rows above it four at a time, which saves loads and stores.
+      float* row = upper_[i];
+      for (int distance = 1; distance <= std::min(i, band_); distance += 4) {
+        const float* from[4];
+        float factor[4];
+        for (int k = 0; k < 4; ++k) {
+          const int above = std::max(i - distance - k, 0);
+          from[k] = upper_[above] + distance + k;
+          factor[k] = distance + k <= i ? *from[k] * inverse[above] : 0;
+          right_[i] -= factor[k] * right_[above];
+        }
+        const int count = int(round_up(band_ - distance + 1, 4));
 #pragma omp simd
-        for (int j = 0; j <= band_ - k; ++j) row[j] -= factor * pivot[k + j];
-        right_[i + k] -= factor * right_[i];
+        for (int j = 0; j < count; ++j) {
+          row[j] -= (factor[0] * from[0][j] + factor[1] * from[1][j]) +
+                    (factor[2] * from[2][j] + factor[3] * from[3][j]);
+        }
       }
+      inverse[i] = 1 / row[0];
     }
     for (int i = size - 1; i >= 0; --i) {
       float rest = right_[i];
+#pragma omp simd reduction(+ : rest)
       for (int k = 1; k <= band_; ++k) rest -= upper_[i][k] * right_[i + k];
       right_[i] = rest / upper_[i][0];
     }

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hybridcc.models import CascadeClassifier, CascadeRegressor, load
+    from hybridcc.loading import load
+    from hybridcc.models import CascadeClassifier, CascadeRegressor
 
 __all__ = ["CascadeClassifier", "CascadeRegressor", "load"]
 
@@ -12,7 +13,9 @@ __all__ = ["CascadeClassifier", "CascadeRegressor", "load"]
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, which `hybridcc --help` should not wait for.
     if name in __all__:
-        return getattr(import_module("hybridcc.models"), name)
+        return getattr(
+            import_module("hybridcc.loading" if name == "load" else "hybridcc.models"), name
+        )
     if name == "__version__":
         return import_module("importlib.metadata").version("hybridcc")
     raise AttributeError(f"module 'hybridcc' has no attribute {name!r}")

@@ -1,20 +1,30 @@
 """The command demo."""
 
-from sklearn.datasets import load_digits
-from sklearn.model_selection import train_test_split
+from pathlib import Path
 
+from hybridcc.cli import faces
 from hybridcc.cli.job import Job
-from hybridcc.cli.output import count
-from hybridcc.models import CascadeClassifier
+from hybridcc.faces.scans.synthetic import write_person
+
+_ENROLLED, _STRANGERS = 40, 20
+_MARKER = ".hybridcc-demo"
 
 
-def run(job: Job) -> None:
-    images, digits = load_digits(return_X_y=True)
-    train, test, train_digits, test_digits = train_test_split(images, digits, random_state=0)
-    model = CascadeClassifier(comm=job.mpi, random_state=0)
-    with job.working(f"training on {len(train):,} digits, on {count(job.comm.size, 'rank')}"):
-        model.fit(train, train_digits)
-    accuracy = model.score(test, test_digits)
-    job.result(
-        f"{model.n_units_} hidden units; accuracy {accuracy:.1%} on {len(test)} other digits"
-    )
+def run(job: Job, folder: Path) -> None:
+    with job.comm.together():
+        if job.speaks:
+            folder.mkdir(parents=True, exist_ok=True)
+            if any(folder.iterdir()) and not (folder / _MARKER).exists():
+                raise ValueError(f"{folder}: it has other files; choose another with --output")
+            (folder / _MARKER).touch()
+    with job.comm.together(), job.working(f"writing scans of synthetic people to {folder}"):
+        for person in range(_ENROLLED + _STRANGERS)[job.comm.rank :: job.comm.size]:
+            write_person(folder, person, enrolled=person < _ENROLLED)
+
+    database, report, given = folder / "faces.hcc", folder / "report.html", {"comm": job.mpi}
+    faces.enroll(job, folder / "gallery", database, None, add=False, replace=True, given=given)
+    recognizer = faces.open_database(job, database, given)
+    some = [folder / "probes/synthetic-000", folder / f"strangers/synthetic-{_ENROLLED:03}"]
+    faces.identify(job, recognizer, some, verbatim=False)
+    faces.measure(job, recognizer, folder / "probes", folder / "strangers", report=report)
+    job.result(f"The report on these synthetic faces is {report}")

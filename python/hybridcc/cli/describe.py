@@ -7,7 +7,8 @@ from sklearn.base import is_classifier
 
 from hybridcc.cli.job import Job
 from hybridcc.cli.output import count
-from hybridcc.models import load
+from hybridcc.loading import load
+from hybridcc.models.base import Estimator
 
 _STOP_REASONS = {
     "stalled": "further rounds gained nothing",
@@ -22,11 +23,19 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
         job.check_output(plot, path)
     with job.comm.together():
         model = load(path)
+        if not isinstance(model, Estimator):
+            job.result(f"face database of {count(len(model.people_), 'person', 'people')}:")
+            job.result("\n".join(f"  {name}" for name in model.people_))
+            job.result(f"threshold {model.threshold_:.3f}, for {model.far:.2%} false accepts")
+            model = model.classifier_
         if plot is not None and job.speaks:
             from hybridcc.cli import plots
 
+            if model is None:
+                raise ValueError(f"{path}: this database has no network to draw")
             plots.save(plots.draw_model(model, path.name), plot)
-    job.result("\n".join(_summary(model) + _rounds(model)))
+    if model is not None:
+        job.result("\n".join(_summary(model) + _rounds(model)))
 
 
 def _summary(model: Any) -> list[str]:

@@ -8,13 +8,11 @@ import typer
 from typer import Argument, Option
 
 import hybridcc
+from hybridcc.cli import face_commands
+from hybridcc.cli.options import Json, Plot, Threads, Verbatim, command_group
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = command_group()
+app.add_typer(face_commands.app, name="faces", help="Recognise faces in 3D scans.")
 
 
 class Task(StrEnum):
@@ -29,13 +27,6 @@ class Model(StrEnum):
 
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV, Parquet or NPZ.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
-Threads = Annotated[
-    int | None, Option(min=1, max=4096, help="Threads a rank. [default: its cores]")
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Verbatim = Annotated[
-    bool, Option("--verbatim", help="Put no apostrophe before names that look like formulas.")
-]
 Columns = list[str] | None
 
 
@@ -118,7 +109,7 @@ def score(
 @app.command()
 def info(
     model: ModelFile,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw to PNG, SVG or PDF.")] = None,
+    plot: Plot = None,
 ) -> None:
     """Describe a model's topology and learning curve."""
     from hybridcc.cli import describe, job
@@ -137,12 +128,16 @@ def doctor() -> None:
 
 
 @app.command()
-def demo() -> None:
-    """Train on scikit-learn's bundled digits, and test on others."""
+def demo(
+    folder: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="Where its files go.")
+    ] = Path("hybridcc-demo"),
+) -> None:
+    """Write synthetic 3D scans, enrol them, identify others, and write a report."""
     from hybridcc.cli import demonstration, job
 
     with job.started() as ranks:
-        demonstration.run(ranks)
+        demonstration.run(ranks, folder)
 
 
 def main() -> None:

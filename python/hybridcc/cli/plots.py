@@ -17,11 +17,11 @@ _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _MOST_GROUPS = 24
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path, mode: int | None = None) -> None:
     kind = path.suffix[1:].lower()
     if kind not in _FORMATS:
         raise ValueError(f"{path}: a plot's name must end in one of .{', .'.join(_FORMATS)}")
-    with replacing(path) as stream:
+    with replacing(path, mode) as stream:
         figure.savefig(stream, format=kind, dpi=130)
 
 

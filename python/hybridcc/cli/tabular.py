@@ -16,7 +16,8 @@ from hybridcc.cli.job import Job
 from hybridcc.cli.output import count, write_csv
 from hybridcc.io.tables import read_table
 from hybridcc.io.targets import as_known_labels
-from hybridcc.models import CascadeClassifier, CascadeRegressor, load
+from hybridcc.loading import load_estimator
+from hybridcc.models import CascadeClassifier, CascadeRegressor
 from hybridcc.models.tabular import model_input, read_training_table, schema_of
 
 
@@ -72,7 +73,7 @@ def predict(
     job: Job, model_path: Path, path: Path, probabilities: bool, verbatim: bool, threads: int | None
 ) -> None:
     with job.comm.together():
-        model = load(model_path).set_params(n_threads=threads)
+        model = load_estimator(model_path).set_params(n_threads=threads)
         if probabilities and not is_classifier(model):
             raise ValueError(f"{model_path}: it predicts numbers, which have no probabilities")
         schema = schema_of(model)
@@ -96,7 +97,7 @@ def score(
     job: Job, model_path: Path, path: Path, targets: list[str], as_json: bool, threads: int | None
 ) -> None:
     with job.comm.together():
-        model = load(model_path).set_params(n_threads=threads)
+        model = load_estimator(model_path).set_params(n_threads=threads)
         schema = schema_of(model)
         schema = replace(schema, targets=targets or schema.targets)
         table = read_table(path, [feature.name for feature in schema.features] + schema.targets)

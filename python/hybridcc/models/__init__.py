@@ -1,6 +1,5 @@
 """The estimators."""
 
-from hybridcc.models.base import load
 from hybridcc.models.cascade.estimators import CascadeClassifier, CascadeRegressor
 
-__all__ = ["CascadeClassifier", "CascadeRegressor", "load"]
+__all__ = ["CascadeClassifier", "CascadeRegressor"]

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hybridcc.io.archive import Contents, ModelFileError, read_archive, write_archive
+from hybridcc.io.archive import Contents, write_archive
 from hybridcc.io.schema import Schema
 from hybridcc.parallel import Communicator
 
@@ -44,6 +44,9 @@ class Estimator(BaseEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file that `hybridcc.load` opens. An old file is replaced atomically."""
+        write_archive(path, self.to_contents())
+
+    def to_contents(self) -> Contents:
         check_is_fitted(self)
         facts, arrays = self._export()
         facts |= {"kind": self._kind, "parameters": self._saved_parameters()}
@@ -52,7 +55,19 @@ class Estimator(BaseEstimator):
             facts["feature_names"] = self.feature_names_in_.tolist()
         if hasattr(self, "table_schema_"):
             facts["table_schema"] = self.table_schema_.to_json()
-        write_archive(path, Contents(facts, arrays))
+        return Contents(facts, arrays)
+
+    @staticmethod
+    def from_contents(contents: Contents) -> Any:
+        facts = contents.facts
+        model = Estimator.kinds[facts["kind"]](**facts["parameters"])
+        model.n_features_in_ = int(facts["n_features"])
+        if "feature_names" in facts:
+            model.feature_names_in_ = np.array(facts["feature_names"], object)
+        if "table_schema" in facts:
+            model.table_schema_ = Schema.from_json(facts["table_schema"])
+        model._restore(contents)
+        return model
 
     def _saved_parameters(self) -> dict[str, Any]:
         parameters = {
@@ -82,22 +97,3 @@ class Estimator(BaseEstimator):
 
     def _restore(self, contents: Contents) -> None:
         raise NotImplementedError
-
-
-def load(path: str | PathLike[str]) -> Any:
-    """Open a file that an estimator's ``save`` wrote. No code in the file is ever run."""
-    contents = read_archive(path)
-    facts = contents.facts
-    if str(facts.get("kind")) not in Estimator.kinds:
-        raise ModelFileError(path, f"it holds an unknown kind of model, {facts.get('kind')!r}")
-    try:
-        model = Estimator.kinds[facts["kind"]](**facts["parameters"])
-        model.n_features_in_ = int(facts["n_features"])
-        if "feature_names" in facts:
-            model.feature_names_in_ = np.array(facts["feature_names"], object)
-        if "table_schema" in facts:
-            model.table_schema_ = Schema.from_json(facts["table_schema"])
-        model._restore(contents)
-    except (LookupError, TypeError, ValueError) as error:
-        raise ModelFileError(path, f"its parts do not fit together ({error})") from error
-    return model

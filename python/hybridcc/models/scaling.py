@@ -141,7 +141,11 @@ class Scaler:
 
     def undo(self, scaled: Floats) -> Doubles:
         """The inverse of `apply`, for a scaler without axes."""
-        return scaled * _reciprocal(self.gain) + self.centre
+        return scaled * self.scale + self.centre
+
+    @property
+    def scale(self) -> Doubles:
+        return _reciprocal(self.gain)
 
 
 def _gap(distances: Doubles, fence: float) -> float:

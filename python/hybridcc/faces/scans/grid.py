@@ -5,11 +5,18 @@ The nose tip is near the origin, x runs across the face, y up and z forwards, in
 
 import numpy as np
 
+from hybridcc.arrays import Array
+
 STEP_MM = 3.0
 XS = np.arange(-63, 64, STEP_MM, dtype=np.float32)
-YS = np.arange(-84, 88, STEP_MM, dtype=np.float32)
+YS = np.arange(-102, 88, STEP_MM, dtype=np.float32)
 X, Y = np.meshgrid(XS, YS)
 SHAPE = X.shape
 
-# From the chin to the middle of the forehead, without ears, hair or neck.
-CENTRAL = np.abs(X / 57) ** 2.5 + np.abs((Y - 3) / 78) ** 2.5 <= 1
+
+def oval(bottom: float, top: float) -> Array:
+    """The nodes of a face's central region between two heights: no ears, hair or neck."""
+    return np.abs(X / 56.9) ** 2.5 + np.abs((2 * Y - top - bottom) / (top - bottom)) ** 2.5 < 1
+
+
+CENTRAL = oval(-75, 81)

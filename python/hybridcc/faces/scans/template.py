@@ -8,7 +8,7 @@ from scipy import ndimage
 from hybridcc import _core
 from hybridcc.arrays import Array
 from hybridcc.faces.scans import grid
-from hybridcc.faces.scans.anatomy import bump, generic_depth, rigidity, sideways
+from hybridcc.faces.scans.anatomy import bump, generic_depth, rigidity, sideways, upper_face
 
 _VOXEL_MM = 2.0
 _CORNER = (-84.0, -96.0, -84.0)
@@ -39,7 +39,7 @@ def finder() -> _core.FaceFinder:
     x, y = x[on_face], y[on_face]
     points = np.column_stack([x, y, generic_depth(x, y)])
     inner = (sideways(x, y) < 0.86) & (y > -77) & (y < 86)
-    telling = 0.3 + 0.7 * rigidity(x, y) + 2 * bump(x, y, 0, 8, 16, 24)
+    telling = 0.3 + 0.7 * upper_face(x, y) + 2 * bump(x, y, 0, 8, 16, 24)
     trust = _normals(grid.X, grid.Y)[..., 2] ** 2 * (sideways(grid.X, grid.Y) < 0.95)
     return _core.FaceFinder(
         points=points.astype(np.float32),

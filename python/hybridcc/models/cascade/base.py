@@ -150,16 +150,19 @@ class Cascade(Estimator):
         A weight of two is the same as a repeated row. If this fails or is interrupted, the
         estimator stays as it was.
         """
+        return self._fit_or_roll_back(X, y, sample_weight, None)
+
+    def _fit_or_roll_back(self, X: Any, y: Any, sample_weight: Any, linear: Doubles | None) -> Self:
         before = dict(vars(self))
         try:
-            self._fit(X, y, sample_weight)
+            self._fit(X, y, sample_weight, linear)
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        warm = bool(self.warm_start) and hasattr(self, "network_")
+    def _fit(self, X: Any, y: Any, sample_weight: Any, linear: Doubles | None) -> None:
+        warm = bool(self.warm_start) and hasattr(self, "network_") and linear is None
         with communicator(self.comm).together():
             self._validate_params()
         workers = Workers(self.comm, self.n_threads, self.max_time)
@@ -174,7 +177,9 @@ class Cascade(Estimator):
             workers.comm,
             rows=digest(hashes, weights),
             classes=np.asarray(getattr(self, "classes_", [])).tolist(),
-            starting_models=warm and digest(self.network_.output.weights),
+            starting_models=digest(self.network_.output.weights)
+            if warm
+            else linear is not None and digest(linear),
         )
         if warm and self.max_units <= self.n_units_:
             log.warning(
@@ -187,7 +192,7 @@ class Cascade(Estimator):
         if not warm:
             self.__dict__.pop("table_schema_", None)
             self.scaler_ = Scaler.fit(workers, X, sample).without_sentinels(X, sample)
-            if self.growth == "block":
+            if self.growth == "block" and linear is None:
                 self.scaler_ = self.scaler_.damp_main_axes(workers, X, sample)
         elif len(deaf := self.scaler_.ignored_but_varying(X)):
             message = f"columns {deaf.tolist()} were constant in the first fit, and stay ignored"
@@ -200,12 +205,24 @@ class Cascade(Estimator):
         inputs = self.scaler_.apply_together(workers, X)
         growth = Growth(workers, self._rule(objective, len(sample)), objective, inputs, folds, seed)
         result = growth.run(
-            self.network_ if warm else None,
+            self.network_ if warm else self._linear_start(linear, objective),
+            warm,
             self.max_units,
             self.patience or (25 if self.growth == "classic" else min(2, len(folds))),
             self._report if workers.comm.rank == 0 else lambda entry: None,
         )
         self._adopt(result, warm)
+
+    def _linear_start(self, linear: Doubles | None, objective: Objective) -> Network | None:
+        """A model of the raw columns, with its intercepts first, as one of the scaled columns."""
+        if linear is None:
+            return None
+        blank = Network.blank(self.n_features_in_, objective.n_outputs)
+        if linear.shape != blank.output.weights.shape or not np.isfinite(linear).all():
+            raise ValueError("linear_start must be finite, of shape (1 + n_features, n_classes)")
+        intercepts = linear[0] + (self.scaler_.centre[:, None] * linear[1:]).sum(axis=0)
+        weights = np.vstack([intercepts, linear[1:] * self.scaler_.scale[:, None]])
+        return blank.with_output(weights.astype(np.float32))
 
     def _rule(self, objective: Objective, n_rows: int) -> Rule:
         scale = self.learning_rate_scale

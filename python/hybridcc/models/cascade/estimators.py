@@ -1,6 +1,6 @@
 """The cascade classifier and regressor."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +32,14 @@ class CascadeClassifier(ClassifierMixin, Cascade, kind="CascadeClassifier"):
     >>> CascadeClassifier(random_state=0).fit(X, y).predict(X[:2])
     array([0, 0])
     """
+
+    def fit_from(self, linear_start: ArrayLike, X: ArrayLike, y: ArrayLike) -> Self:
+        """Like `fit`, but the direct weights are given, and units are added only if they help.
+
+        `linear_start` has a column for each class, in sorted order: its intercept, and then a
+        coefficient for each feature.
+        """
+        return self._fit_or_roll_back(X, y, None, np.asarray(linear_start, np.float64))
 
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class of each row, of shape (n_samples,)."""

@@ -26,6 +26,7 @@ class Proposal:
     network: Network
     steps: int = 0
     solved: bool = False  # It gets every training row right, so the rule has nothing to add.
+    given: bool = False  # The caller supplied it.
 
 
 class Rule(Protocol):
@@ -96,14 +97,23 @@ class Growth:
         self.boldest = 0
 
     def run(
-        self, start: Network | None, max_units: int, patience: int, report: Callable[[Round], None]
+        self,
+        start: Network | None,
+        warm: bool,
+        max_units: int,
+        patience: int,
+        report: Callable[[Round], None],
     ) -> Result:
-        """Grow from nothing, or by at least one round from `start`, and return the best round."""
-        latest = [Proposal(start or cache.network) for cache in self.caches]
+        """Grow from nothing or from `start`, and return the best round.
+
+        Round 0 judges `start` as it is. A `warm` one may have seen the held-out rows, so it is not
+        judged, and at least one round is added.
+        """
+        latest = [Proposal(start or cache.network, given=bool(start)) for cache in self.caches]
         history: list[Round] = []
         best: Stage | None = None
         progress = Progress(patience, foresee=self.validated and len(self.folds) == 1)
-        for number in count(len(start.hidden) + 1 if start else 0):
+        for number in count(len(start.hidden) + 1 if start and warm else 0):
             room = max_units - latest[-1].network.units if number else 0
             stage = self._round(latest, number, min(self.rule.units_a_round, room))
             latest = stage.proposals
@@ -141,7 +151,7 @@ class Growth:
             cache.install(proposal.network)
 
         def propose(fold: int, recipe: int) -> Proposal:
-            if latest[fold].solved:
+            if latest[fold].solved or (latest[fold].given and not units):
                 return latest[fold]
             rng = np.random.default_rng([self.seed, number, fold])
             return self.rule.propose(self.caches[fold], self.folds[fold].train, units, recipe, rng)

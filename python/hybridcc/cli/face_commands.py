@@ -1,0 +1,134 @@
+"""The options of `hybridcc faces`. The work is in cli/faces.py, which is imported late."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from hybridcc.cli.options import Json, Plot, Threads, Verbatim, command_group
+
+app = command_group()
+
+Database = Annotated[Path, Argument(metavar="DB", help="A file that enroll wrote.")]
+Person = Annotated[str, Argument(metavar="PERSON")]
+ScanFile = Annotated[Path, Argument(metavar="FILE", help="A scan.")]
+Units = Annotated[str | None, Option(metavar="mm|cm|m|in", help="[default: found for each scan]")]
+Intrinsics = Annotated[
+    str | None, Option(metavar="fx,fy,cx,cy", help="The camera, in pixels, for depth images.")
+]
+
+
+@app.command()
+def enroll(
+    gallery: Annotated[Path, Argument(metavar="GALLERY", help="GALLERY/<person>/<file>")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DB", help="The file to write.")],
+    add: Annotated[bool, Option("--add", help="Keep the people who are in DB.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Discard the people who are in DB.")] = False,
+    model: Annotated[
+        str | None, Option(metavar="cascade|nearest", help="[default: cascade]")
+    ] = None,
+    background: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Other people, with several scans each.")
+    ] = None,
+    far: Annotated[float | None, Option(help="Share of strangers let in. [default: 0.01]")] = None,
+    units: Units = None,
+    intrinsics: Intrinsics = None,
+    threads: Threads = None,
+) -> None:
+    """Enrol the people in a folder."""
+    from hybridcc.cli import faces, job
+
+    with job.started() as ranks:
+        if add and replace:
+            raise ValueError("pass either --add or --replace")
+        settings = faces.settings(ranks, units, intrinsics, threads, model=model, far=far)
+        faces.enroll(ranks, gallery, output, background, add, replace, settings)
+
+
+@app.command()
+def identify(
+    database: Database,
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, or folders of them.")],
+    verbatim: Verbatim = False,
+    units: Units = None,
+    intrinsics: Intrinsics = None,
+    threads: Threads = None,
+) -> None:
+    """Name the face in each scan, as CSV."""
+    from hybridcc.cli import faces, job
+
+    with job.started() as ranks:
+        recognizer = faces.open_database(
+            ranks, database, faces.settings(ranks, units, intrinsics, threads)
+        )
+        faces.identify(ranks, recognizer, paths, verbatim)
+
+
+@app.command()
+def verify(
+    database: Database,
+    person: Person,
+    file: ScanFile,
+    units: Units = None,
+    intrinsics: Intrinsics = None,
+) -> None:
+    """Exit with 0 if the scan shows this person, and with 1 if not."""
+    from hybridcc.cli import faces, job
+
+    with job.started() as ranks:
+        recognizer = faces.open_database(ranks, database, faces.settings(ranks, units, intrinsics))
+        accepted = faces.verify(ranks, recognizer, person, file)
+    raise typer.Exit(0 if accepted else 1)
+
+
+@app.command()
+def forget(database: Database, person: Person, threads: Threads = None) -> None:
+    """Remove a person, and all that was learned from them."""
+    from hybridcc.cli import faces, job
+
+    with job.started() as ranks:
+        faces.forget(ranks, database, person, faces.settings(ranks, None, None, threads))
+
+
+@app.command()
+def evaluate(
+    database: Database,
+    probes: Annotated[Path, Argument(metavar="PROBES", help="PROBES/<person>/<file>")],
+    strangers: Annotated[Path | None, Option(metavar="FOLDER", help="People not in DB.")] = None,
+    json: Json = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page.")] = None,
+    scores: Annotated[Path | None, Option(metavar="FILE.csv", help="Write every score.")] = None,
+    verbatim: Verbatim = False,
+    units: Units = None,
+    intrinsics: Intrinsics = None,
+    threads: Threads = None,
+) -> None:
+    """Measure recognition on scans whose people are known."""
+    from hybridcc.cli import faces, job
+
+    with job.started() as ranks:
+        for output in filter(None, (report, scores)):
+            ranks.check_output(output, database)
+        recognizer = faces.open_database(
+            ranks, database, faces.settings(ranks, units, intrinsics, threads)
+        )
+        faces.measure(ranks, recognizer, probes, strangers, json, report, scores, verbatim)
+
+
+@app.command()
+def inspect(
+    file: ScanFile,
+    json: Json = False,
+    plot: Plot = None,
+    mesh: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the rebuilt face: PLY, OBJ, STL, OFF, GLB.")
+    ] = None,
+    units: Units = None,
+    intrinsics: Intrinsics = None,
+) -> None:
+    """Show the landmarks and symmetry plane of one scan, in its own coordinates."""
+    from hybridcc.cli import faces, job
+
+    with job.started() as ranks:
+        faces.inspect(ranks, file, json, plot, mesh, faces.settings(ranks, units, intrinsics))

@@ -1,0 +1,191 @@
+"""The work of the faces commands."""
+
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from hybridcc.cli.job import Job
+from hybridcc.cli.output import count, write_csv
+from hybridcc.faces import Evaluation, FaceRecognizer, NoFaceError, evaluate, locate
+from hybridcc.faces.gallery import Gallery
+from hybridcc.faces.sources import Reader
+from hybridcc.io.atomic import replacing
+from hybridcc.io.lock import locked
+from hybridcc.loading import load
+
+# Faces, and who is like whom, are biometric data.
+_PRIVATE = 0o600
+
+
+def settings(
+    job: Job, units: str | None, intrinsics: str | None, threads: int | None = None, **more: Any
+) -> dict[str, Any]:
+    """The recogniser's parameters that were given on the command line."""
+    try:
+        camera = (
+            None
+            if intrinsics is None
+            else [float(n) for n in re.split(r"[,\s]+", intrinsics.strip())]
+        )
+    except ValueError:
+        raise ValueError(f"--intrinsics {intrinsics}: expected four numbers, fx,fy,cx,cy") from None
+    given = {"units": units and units.lower(), "intrinsics": camera, "n_threads": threads, **more}
+    return {"comm": job.mpi} | {name: value for name, value in given.items() if value is not None}
+
+
+def open_database(job: Job, path: Path, given: dict[str, Any]) -> FaceRecognizer:
+    with job.comm.together():
+        recognizer = load(path)
+        if not isinstance(recognizer, FaceRecognizer):
+            raise ValueError(f"{path}: this is a model, not a face database")
+    vars(recognizer).update(given)
+    recognizer.check_parameters()
+    return recognizer
+
+
+@contextmanager
+def _changing(job: Job, path: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with job.comm.together():
+            if job.speaks:
+                stack.enter_context(locked(path))
+        yield
+
+
+def _save(job: Job, recognizer: FaceRecognizer, path: Path) -> None:
+    with job.comm.together():
+        if job.speaks:
+            recognizer.save(path)
+    job.result(f"{path}: {count(len(recognizer.people_), 'person', 'people')} enrolled")
+
+
+def enroll(
+    job: Job,
+    folder: Path,
+    output: Path,
+    background: Path | None,
+    add: bool,
+    replace: bool,
+    given: dict[str, Any],
+) -> None:
+    job.check_output(output)
+    recognizer = FaceRecognizer(**given)
+    with job.working(f"reading {folder} on {count(job.comm.size, 'rank')}"):
+        gallery = recognizer.read_gallery(folder)
+        others = recognizer.read_background(background) if background else Gallery()
+    with _changing(job, output):
+        if job.comm.from_first(output.exists() and output.stat().st_size > 0) and not replace:
+            old = open_database(job, output, given)
+            if add:
+                recognizer = old
+            elif lost := sorted(set(old.people_) - set(gallery.people)):
+                raise ValueError(
+                    f"{output}: it has {count(len(lost), 'person', 'people')} who would be lost, "
+                    f"such as {lost[0]!r}; pass --add to keep them, or --replace"
+                )
+        with job.working(f"training on {count(len(gallery.maps), 'new scan')}"):
+            recognizer.add(gallery, others)
+        _save(job, recognizer, output)
+
+
+def forget(job: Job, path: Path, person: str, given: dict[str, Any]) -> None:
+    job.check_output(path)
+    with _changing(job, path):
+        recognizer = open_database(job, path, given)
+        with job.working(f"training without {recognizer.find_person(person)}"):
+            recognizer.forget(person)
+        _save(job, recognizer, path)
+
+
+def identify(job: Job, recognizer: FaceRecognizer, paths: Sequence[Path], verbatim: bool) -> None:
+    matches = recognizer.identify(paths)
+    if not matches:
+        raise ValueError(f"{', '.join(map(str, paths))}: there is no scan here")
+    if job.speaks:
+        rows = (
+            (m.file, m.identity, m.best_match, m.score and round(m.score, 4), m.status)
+            for m in matches
+        )
+        write_csv(["file", "identity", "best_match", "score", "status"], rows, verbatim)
+
+
+def verify(job: Job, recognizer: FaceRecognizer, person: str, file: Path) -> bool:
+    match = recognizer.verify(person, file)
+    if match.status == "failed":
+        job.result(f"rejected: {match.reason}")
+    else:
+        verdict = "accepted" if match else "rejected"
+        job.result(f"{verdict}: score {match.score:.3f}, threshold {recognizer.threshold_:.3f}")
+    return bool(match)
+
+
+def measure(
+    job: Job,
+    recognizer: FaceRecognizer,
+    probes: Path,
+    strangers: Path | None,
+    as_json: bool = False,
+    report: Path | None = None,
+    scores: Path | None = None,
+    verbatim: bool = False,
+) -> None:
+    from hybridcc.faces import report as page
+
+    with job.working(f"identifying {probes}"):
+        result = evaluate(recognizer, probes, strangers)
+    with job.comm.together():
+        if job.speaks and scores:
+            _write_scores(result, scores, verbatim)
+        if job.speaks and report:
+            with replacing(report, _PRIVATE) as stream:
+                stream.write(page.render(result, recognizer.gallery_).encode(errors="replace"))
+    summary = result.summary()
+    lines = (f"{name:<46}{value}" for name, value in page.headline_figures(summary))
+    job.result(json.dumps(summary) if as_json else "\n".join(lines))
+
+
+def _write_scores(result: Evaluation, path: Path, verbatim: bool) -> None:
+    """Every probe against every person. A failed probe scores nan, as bob.bio expects."""
+    rows = (
+        (subject, person, score, match.file)
+        for subject, match, scores in zip(
+            result.subjects, result.matches, result.scores, strict=True
+        )
+        for person, score in zip(result.people, scores.round(6).tolist(), strict=True)
+    )
+    header = ["probe_subject_id", "bio_ref_subject_id", "score", "probe_template_id"]
+    with replacing(path, _PRIVATE) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
+        write_csv(header, rows, verbatim, text)
+        text.detach()
+
+
+def inspect(
+    job: Job, file: Path, as_json: bool, plot: Path | None, mesh: Path | None, given: dict[str, Any]
+) -> None:
+    for output in filter(None, (plot, mesh)):
+        job.check_output(output, file)
+    reader = Reader(given.get("units"), given.get("intrinsics"))
+    try:
+        face = locate(points := reader.points(file), reader.units)
+    except NoFaceError as error:
+        raise ValueError(f"{file}: {error}") from error
+    with job.comm.together():
+        if job.speaks and plot:
+            from hybridcc.cli import plots
+            from hybridcc.faces.pictures import draw_scan
+
+            plots.save(draw_scan(points, face, file.name), plot, _PRIVATE)
+        if job.speaks and mesh:
+            face.export(mesh)
+    facts = {name: face.to_scan(point).tolist() for name, point in face.landmarks.items()}
+    facts |= {"symmetry_normal": face.axes[0].tolist(), "up": face.axes[1].tolist()}
+    lines = [f"{name:<17}{' '.join(f'{v:11.6g}' for v in value)}" for name, value in facts.items()]
+    lines += [f"{'mm_per_unit':<17}{face.mm_per_unit:11.6g}"]
+    job.result(
+        json.dumps(facts | {"mm_per_unit": face.mm_per_unit}) if as_json else "\n".join(lines)
+    )

@@ -1,0 +1,64 @@
+"""A face database as the contents of a model file. See docs/file-format.md."""
+
+from typing import Any
+
+import numpy as np
+
+from hybridcc.arrays import Array
+from hybridcc.faces.embedding import Embedding
+from hybridcc.faces.evidence import Evidence
+from hybridcc.faces.gallery import Gallery
+from hybridcc.faces.training import Trained
+from hybridcc.io.archive import Contents
+from hybridcc.models.base import Estimator
+
+
+def pack(
+    parameters: dict[str, Any], gallery: Gallery, background: Gallery, trained: Trained | None
+) -> Contents:
+    facts = {"kind": "FaceRecognizer", "modality": "scans", "parameters": parameters}
+    arrays = _under("gallery", vars(gallery)) | _under("background", vars(background))
+    if trained is None:
+        return Contents(facts, arrays)
+    more: dict[str, Any] = {
+        "threshold": trained.threshold,
+        "usual_distance": trained.evidence.usual_distance,
+    }
+    arrays |= _under("projections", trained.embedding.projections)
+    arrays["centres"] = trained.evidence.centres
+    if trained.classifier is not None:
+        more["classifier"], weights = trained.classifier.to_contents()
+        arrays |= _under("classifier", weights)
+    return Contents(facts | more, arrays)
+
+
+def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
+    facts, arrays = contents
+    gallery, background = (Gallery(**_within(part, arrays)) for part in ("gallery", "background"))
+    if not gallery.people:
+        return gallery, background, None
+    classifier = None
+    if "classifier" in facts:
+        saved = Contents(facts["classifier"], _within("classifier", arrays))
+        classifier = Estimator.from_contents(saved)
+    trained = Trained(
+        Embedding(_within("projections", arrays)),
+        Evidence(arrays["centres"], float(facts["usual_distance"])),
+        float(facts["threshold"]),
+        classifier,
+    )
+    if trained.evidence.centres.shape != (
+        len(gallery.people),
+        np.size(trained.embedding(gallery.maps[:1])),
+    ):
+        raise ValueError("the centres do not match the people")
+    return gallery, background, trained
+
+
+def _under(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {f"{folder}/{name}": array for name, array in arrays.items()}
+
+
+def _within(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    prefix = f"{folder}/"
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

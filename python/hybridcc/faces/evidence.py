@@ -1,0 +1,98 @@
+"""How strongly distances say that a face is an enrolled person's, and when that is enough.
+
+Raw distance is a poor guide: a noisy scan is far from everybody, and an average face near to many.
+So a score is the logarithm of how much nearer a face is to one person than to the next nearest.
+A small gallery has too few others for that, and is judged by distance alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.special import ndtri
+from sklearn.metrics.pairwise import euclidean_distances
+
+from hybridcc.arrays import Array, Doubles, Indices
+
+_COHORT = 10
+_LEAST_FOR_COHORT = 16
+_MOST_LEFT_OUT = 2000
+# The deviation of the log distance between two people.
+_SPREAD = 0.21
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`centres` has a row for each person. Two people are expected to be `usual_distance` apart."""
+
+    centres: Doubles
+    usual_distance: float
+
+    @property
+    def _has_cohort(self) -> bool:
+        return len(self.centres) >= _LEAST_FOR_COHORT
+
+    def _log_distances(self, vectors: Array) -> Doubles:
+        distances = euclidean_distances(np.asarray(vectors, np.float64), self.centres)
+        return np.log(distances / self.usual_distance + 0.01)
+
+    @cached_property
+    def _neighbours(self) -> Doubles:
+        """The log distances from each person to the _COHORT + 1 nearest others."""
+        parts = np.split(self.centres, range(500, len(self.centres), 500))
+        return np.vstack([_smallest(self._log_distances(p), _COHORT + 2)[:, 1:] for p in parts])
+
+    @property
+    def _elbow_room(self) -> Doubles:
+        """The typical log distance from each person to their neighbours."""
+        if not self._has_cohort:
+            return np.zeros(len(self.centres))
+        return self._neighbours[:, :_COHORT].mean(axis=1)
+
+    def scores(self, vectors: Array) -> Doubles:
+        """One row for each face, and one column for each person."""
+        logs = self._log_distances(vectors) - self._elbow_room / 2
+        return _against_cohort(logs) if self._has_cohort else -logs
+
+    def linear_model(self) -> Doubles:
+        """Weights on ``[1, vector, vector @ vector]`` that rank the people as `scores` does."""
+        squares = np.square(self.centres).sum(axis=1)
+        weights = np.vstack([-squares, 2 * self.centres.T, -np.ones_like(squares)])
+        return weights / (4 * np.exp(self._elbow_room))
+
+    def threshold(self, vectors: Array, owners: Indices, far: float) -> float:
+        """The score that the share `far` of strangers would reach."""
+        people = len(self.centres)
+        if not self._has_cohort:
+            # The gallery's own distances move the expectation, which counts as two more people.
+            seen = np.log(pdist(self.centres) / self.usual_distance + 0.01).clip(-1, 1)
+            expected = seen.mean() * (people - 1) / (people + 1) if people > 1 else 0.0
+            return float(-expected - _SPREAD * ndtri(far / people))
+        # The best of many scores has a Gumbel distribution. A few samples leave its tail in doubt.
+        best = self._best_when_left_out(vectors, owners)
+        deviations = (-np.log(-np.log1p(-far)) - np.euler_gamma) * np.sqrt(6) / np.pi
+        return float(best.mean() + deviations * best.std(ddof=1) * (1 + 5 / len(best)))
+
+    def _best_when_left_out(self, vectors: Array, owners: Indices) -> Doubles:
+        """Each person's best score as a stranger to a gallery of all the others."""
+        people, first = np.unique(owners, return_index=True)
+        step = -(-len(people) // _MOST_LEFT_OUT)
+        people, first = people[::step], first[::step]
+        dropped = np.minimum(self._log_distances(self.centres[people]), self._neighbours[:, -1])
+        logs = self._log_distances(vectors[first])
+        logs -= (self._neighbours.sum(axis=1) - dropped) / _COHORT / 2
+        others = np.arange(len(self.centres)) != people[:, None]
+        best = _against_cohort(logs[others].reshape(len(people), -1)).max(axis=1)
+        # One face under two names would otherwise lock everybody out.
+        return np.minimum(best, np.median(best) + 0.35)
+
+
+def _smallest(logs: Doubles, count: int) -> Doubles:
+    return np.sort(np.partition(logs, count, axis=1)[:, :count], axis=1)
+
+
+def _against_cohort(logs: Doubles) -> Doubles:
+    """The mean of the nearest others, minus each value."""
+    nearest = _smallest(logs, _COHORT + 1)
+    return (nearest.sum(axis=1, keepdims=True) - np.minimum(logs, nearest[:, -1:])) / _COHORT - logs

@@ -1,0 +1,72 @@
+"""Pictures of scans and of depth maps."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import ndimage
+
+from hybridcc.arrays import Array
+from hybridcc.faces.scans import grid
+from hybridcc.faces.scans.face import Face
+from hybridcc.faces.scans.features import CircularProfiles, HorizontalProfiles, VerticalProfiles
+
+_ZOOM = 3
+
+
+def portrait(depth: Array, seen: Array | None = None) -> Array:
+    """A depth map lit from the upper left, as RGB bytes. What the scan did not show is blue."""
+    up, across = np.gradient(ndimage.zoom(depth, _ZOOM, order=3), grid.STEP_MM / _ZOOM)
+    light = (0.85 + 0.35 * across - 0.4 * up) / np.sqrt(1 + up**2 + across**2)
+    picture = np.dstack([0.15 + 0.85 * light.clip(0, 1)] * 3)
+    if seen is not None:
+        picture[ndimage.zoom(seen * 1.0, _ZOOM, order=1) < 0.5] *= [0.6, 0.8, 1]
+    picture[ndimage.zoom(grid.CENTRAL * 1.0, _ZOOM, order=1) < 0.5] = 1
+    return (255 * picture[::-1]).astype(np.uint8)
+
+
+def draw_scan(points: Array, face: Face, title: str) -> Figure:
+    figure = Figure(figsize=(14, 5), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    front, side, rebuilt, profile = figure.subplots(1, 4, width_ratios=[1.2, 1.2, 1, 0.8])
+    posed = face.from_scan(points[:: 1 + len(points) // 60_000])
+    posed = posed[np.linalg.norm(posed, axis=1) < 260]
+    _draw_cloud(front, posed, face, 0, "Scan from the front")
+    front.axvline(0, color="C3", linewidth=1, label="symmetry plane")
+    front.legend(loc="lower right")
+    _draw_cloud(side, posed, face, 2, "Scan from the side")
+
+    extent = (grid.XS[0], grid.XS[-1], grid.YS[0], grid.YS[-1])
+    rebuilt.imshow(portrait(face.depth, face.seen), extent=extent)
+    for colour, family in enumerate((VerticalProfiles, HorizontalProfiles, CircularProfiles)):
+        for curve in family.curves():
+            closed = np.vstack([curve, curve[:1]])
+            rebuilt.plot(*closed.T, color=f"C{colour}", linewidth=0.8)
+    rebuilt.set(title="Rebuilt face and its profiles", xlabel="mm; blue is filled in")
+
+    profile.plot(*face.symmetry_profile[:, :0:-1].T, color="black")
+    for name, (_, y, z) in face.landmarks.items():
+        profile.plot(z, y, "o", color="C3")
+        profile.annotate(name.replace("_", " "), (z, y), (7, -3), textcoords="offset points")
+    profile.set(title="Symmetry profile", xlabel="mm", aspect="equal", xlim=(-60, 50))
+    return figure
+
+
+def _draw_cloud(axes: Axes, points: Array, face: Face, across: int, title: str) -> None:
+    nearness = points[:, 2] if across == 0 else -points[:, 0]
+    order = np.argsort(nearness)
+    size = float(np.clip(20_000 / len(points), 0.5, 5))
+    low = np.percentile(nearness, 25)
+    axes.scatter(
+        points[order, across],
+        points[order, 1],
+        s=size,
+        c=nearness[order],
+        vmin=low,
+        vmax=np.percentile(nearness, 99.5),
+        linewidths=0,
+        rasterized=True,
+    )
+    marks = np.array(list(face.landmarks.values()))
+    axes.plot(marks[:, across], marks[:, 1], "o", color="C3", markeredgecolor="white")
+    axes.set(title=title, xlabel="mm")
+    axes.set_aspect("equal", adjustable="datalim")

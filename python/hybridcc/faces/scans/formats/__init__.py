@@ -1,0 +1,64 @@
+"""Reads the points of a scan, from whatever file a scanner wrote."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from hybridcc.arrays import Array, Doubles
+from hybridcc.faces.errors import NoFaceError
+from hybridcc.faces.scans.formats import common, depth, research, vrml
+from hybridcc.faces.scans.formats.limits import check_bytes, check_points
+
+_READERS: dict[str, Callable[[Path], Array]] = {
+    ".ply": common.read_mesh,
+    ".obj": common.read_mesh,
+    ".stl": common.read_mesh,
+    ".off": common.read_mesh,
+    ".glb": common.read_mesh,
+    ".xyz": common.read_xyz,
+    ".pcd": common.read_pcd,
+    ".wrl": vrml.read_wrl,
+    ".abs": research.read_abs,
+    ".abs.gz": research.read_abs,
+    ".bnt": research.read_bnt,
+}
+_DEPTH_IMAGES = (".png", ".tif", ".tiff", ".npy")
+
+
+def _suffix(path: Path) -> str:
+    return ".abs.gz" if path.name.lower().endswith(".abs.gz") else path.suffix.lower()
+
+
+def is_scan(path: Path) -> bool:
+    """Whether a file is meant as a scan, rather than as a texture, a material or a note."""
+    suffix = _suffix(path)
+    return suffix in _READERS or (suffix in _DEPTH_IMAGES and not depth.is_photo(path))
+
+
+def read_points(path: str | PathLike[str], intrinsics: Sequence[float] | None = None) -> Doubles:
+    """A scan's points, of shape (n, 3), in its own coordinates. Raises NoFaceError with the cause.
+
+    A depth image needs the camera's `intrinsics`: fx, fy, cx and cy, in pixels.
+    """
+    path = Path(path)
+    suffix = _suffix(path)
+    try:
+        size = path.stat().st_size
+        if not path.is_file() or size == 0:
+            raise NoFaceError("it is empty" if path.is_file() else "it is not a regular file")
+        check_bytes(size)
+        if suffix in _DEPTH_IMAGES:
+            points = depth.read_depth(path, intrinsics)
+        elif suffix in _READERS:
+            points = _READERS[suffix](path)
+        else:
+            raise NoFaceError(f"a scan must be one of {', '.join([*_READERS, *_DEPTH_IMAGES])}")
+        check_points(len(points))
+        return np.asarray(points, np.float64).reshape(-1, 3)
+    except NoFaceError:
+        raise
+    except Exception as error:  # The libraries raise all kinds of things on a damaged file.
+        cause = getattr(error, "strerror", None) or f"it is damaged ({error})"
+        raise NoFaceError(cause) from error

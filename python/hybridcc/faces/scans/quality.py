@@ -1,0 +1,65 @@
+"""Whether a fitted surface is a face. The template settles on anything, so somebody must ask."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from hybridcc.arrays import Array
+from hybridcc.faces.scans import grid
+from hybridcc.faces.scans.anatomy import bump, generic_depth, upper_face
+from hybridcc.faces.scans.face import Face
+
+CLEAR, PLAUSIBLE = 0.75, 0.55
+
+
+def _relief(depth: Array) -> Array:
+    """Features the size of a nose or an eye socket, without the head's curve or the noise."""
+    return ndimage.gaussian_filter(depth, 0.8) - ndimage.gaussian_filter(depth, 3)
+
+
+_GENERIC = generic_depth(grid.X, grid.Y)
+_GENERIC_RELIEF = _relief(_GENERIC)
+_UPPER_FACE = upper_face(grid.X, grid.Y)
+_NOSE = bump(grid.X, grid.Y, 0, 10, 8, 14)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    face: Face
+    likeness: float  # The correlation of its relief with the generic face's, less any penalties.
+    coverage: float  # The share of the nose and of the upper face that one side or the other shows.
+
+    @property
+    def quality(self) -> float:
+        return self.likeness - max(0, 0.95 - self.coverage)
+
+
+def assess(face: Face, points: Array) -> Attempt:
+    weights = _UPPER_FACE * face.seen + 1e-9
+
+    def mean(values: Array) -> float:
+        return float((weights * values).sum() / weights.sum())
+
+    a, b = (relief - mean(relief) for relief in (_relief(face.depth), _GENERIC_RELIEF))
+    likeness = mean(a * b) / np.sqrt(mean(a * a) * mean(b * b) + 1e-12)
+    # Faces lie within some 6 mm of the generic one, are nearly symmetric, and are thin sheets.
+    likeness -= 0.05 * max(0, np.sqrt(mean(np.square(face.depth - _GENERIC))) - 6)
+    likeness -= 0.05 * max(0, np.sqrt(mean(np.square(face.depth - face.depth[:, ::-1]))) - 4.5)
+    likeness -= max(0, 0.7 - _share_on_surface(face, points))
+
+    # Holes with face all around them, as at the eyes and brows, are normal.
+    either = face.seen | face.seen[:, ::-1]
+    bridged = ndimage.grey_closing(either, 13)
+    coverage = min(np.average(bridged, weights=part) for part in (_UPPER_FACE, _NOSE))
+    coverage = min(coverage, 2 * np.average(either, weights=_UPPER_FACE))
+    return Attempt(face, float(likeness), float(coverage))
+
+
+def _share_on_surface(face: Face, points: Array) -> float:
+    """Of the points near the middle of the face, how many lie on it."""
+    x, y, z = face.from_scan(points[:: 1 + len(points) // 5000]).T
+    middle = (np.abs(x) < 35) & (y > -10) & (y < 70)
+    nodes = np.array([y[middle] - grid.YS[0], x[middle] - grid.XS[0]]) / grid.STEP_MM
+    misses = np.abs(z[middle] - ndimage.map_coordinates(face.depth, nodes, order=1))
+    return float((misses < 4).sum() / max(1, (misses < 20).sum()))

@@ -1,0 +1,31 @@
+"""Opens any file that hybridcc saves."""
+
+from importlib import import_module
+from os import PathLike
+from typing import Any
+
+from hybridcc.io.archive import ModelFileError, read_archive
+from hybridcc.models.base import Estimator
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Open a model or a face database. No code in the file is ever run."""
+    contents = read_archive(path)
+    kind = str(contents.facts.get("kind"))
+    if kind == "FaceRecognizer":
+        restore = import_module("hybridcc.faces").FaceRecognizer.from_contents
+    elif kind in Estimator.kinds:
+        restore = Estimator.from_contents
+    else:
+        raise ModelFileError(path, f"it holds an unknown kind of model, {kind!r}")
+    try:
+        return restore(contents)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ModelFileError(path, f"its parts do not fit together ({error})") from error
+
+
+def load_estimator(path: str | PathLike[str]) -> Any:
+    model = load(path)
+    if not isinstance(model, Estimator):
+        raise ValueError(f"{path}: this is a face database; use the faces commands")
+    return model
