@@ -1,6 +1,7 @@
 """The public data sets, split as their sources prescribe."""
 
 import gzip
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -83,3 +84,10 @@ def two_spirals() -> tuple[Array, Array]:
     angle, radius = step * np.pi / 16, 6.5 * (104 - step) / 104
     arm = np.column_stack([radius * np.sin(angle), radius * np.cos(angle)])
     return np.vstack([arm, -arm]), np.repeat([0, 1], 97)
+
+
+def james_nose_tip() -> Array:
+    """The fourth point of the nose, which is number 30 in the usual order of 68 landmarks."""
+    group = json.loads((DATA / "heads/james.ljson").read_text())["groups"]["LJSON"]
+    nose = next(label["mask"] for label in group["labels"] if label["label"] == "nose")
+    return np.array(group["landmarks"]["points"][nose[3]])

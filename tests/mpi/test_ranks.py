@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from hybridcc import load
+from hybridcc.faces import FaceRecognizer
+from hybridcc.io.archive import read_archive
+from hybridcc.models.sampling import digest
 from support import ROOT, run_python
 
 PLANTS = ROOT / "tests/python/fixtures/plants.csv"
@@ -97,11 +100,18 @@ def test_a_mistake_under_mpirun_is_one_message(tmp_path):
     assert "Traceback" not in result.stderr
 
 
-def test_doctor_and_demo():
+def test_doctor_lists_every_rank():
     assert "rank 1" in run_python("-m", "hybridcc", "doctor", ranks=2).stdout
-    result = run_python("-m", "hybridcc", "demo", ranks=2)
+
+
+def test_the_demo_enrols_on_two_ranks_as_one_process_would(tmp_path):
+    result = run_python("-m", "hybridcc", "demo", "-o", tmp_path, ranks=2)
     assert result.returncode == 0, result.stderr
-    assert float(result.stdout.split("accuracy ")[1].split("%")[0]) > 96
+    assert (result.stdout.count(",match"), result.stdout.count(",unknown")) == (3, 3)
+    assert "rank-1" in (tmp_path / "report.html").read_text()
+    FaceRecognizer(n_threads=1).enroll(tmp_path / "gallery").save(tmp_path / "alone.hcc")
+    together, alone = (read_archive(tmp_path / name).arrays for name in ("faces.hcc", "alone.hcc"))
+    assert digest(*together.values()) == digest(*alone.values())
 
 
 def test_a_launcher_of_another_mpi_is_detected():

@@ -1,6 +1,5 @@
 """From a bare point cloud, in any pose and unit, to a face."""
 
-
 import numpy as np
 
 from hybridcc.arrays import Array
@@ -66,9 +65,9 @@ class _Cloud:
         if np.abs(points).max() > _FARTHEST_MM:
             points = points[np.abs(points).max(axis=1) <= _FARTHEST_MM]
         pose, depth, support = finder().find(np.ascontiguousarray(points, "f4"), noses, _STIFFNESS)
-        pose = pose.astype(np.float64)
-        origin = pose[3] / mm_per_unit + self.centre
-        return assess(Face(depth, support > 0.3, pose[:3], origin, mm_per_unit), self.points)
+        axes = pose[:3].astype(np.float64)
+        origin = pose[3].astype(np.float64) / mm_per_unit + self.centre
+        return assess(Face(depth, support > 0.3, axes, origin, mm_per_unit), self.points)
 
 
 def _at_any_scale(cloud: _Cloud) -> Attempt | None:
