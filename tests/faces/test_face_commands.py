@@ -97,6 +97,8 @@ def test_metrics_on_a_case_worked_by_hand():
         ("identify faces.hcc probes --intrinsics 1,2", "fx,fy,cx,cy"),
         ("forget faces.hcc nobody", "'nobody' is not enrolled"),
         ("evaluate faces.hcc probes --strangers gallery", "is not a stranger"),
+        ("evaluate faces.hcc probes --scores probes/synthetic-000/1.ply", "replace a scan"),
+        ("verify faces.hcc synthetic-000 faces.hcc", "a scan must be one of"),
         ("inspect faces.hcc", "a scan must be one of"),
     ],
 )

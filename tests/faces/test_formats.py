@@ -45,6 +45,22 @@ def test_bare_points(read, kind):
     assert_same_points(read(f"s.{kind}", content), BALL.vertices)
 
 
+@pytest.mark.parametrize(("order", "name"), [("<", b"little"), (">", b"big")])
+def test_ply_with_other_properties_and_mixed_polygons(read, order, name):
+    header = b"""ply\r\nformat binary_%s_endian 1.0\r\ncomment Ger\xe4t\r\nelement camera 1
+    property int32 id\nelement vertex 4\nproperty uchar red\nproperty double x\nproperty float y
+    property float32 z\nelement face 2\nproperty list uint8 int vertex_indices\nend_header\n"""
+    body = struct.pack(order + "i", 7)
+    body += b"".join(struct.pack(order + "Bdff", 9, *row) for row in np.eye(4, 3))
+    body += struct.pack(order + "B3iB4i", 3, 0, 1, 2, 4, 0, 1, 2, 3)
+    assert read("s.ply", header % name + body).tolist() == np.eye(4, 3).tolist()
+
+
+def test_ascii_ply_and_gzipped_wrl(read):
+    assert_same_points(read("s.ply", BALL.export(file_type="ply", encoding="ascii")), BALL.vertices)
+    assert read("s.wrl", gzip.compress(as_wrl(np.ones((1, 3))))).tolist() == [[1, 1, 1]]
+
+
 def test_parts_of_a_scene_are_placed(read):
     scene = trimesh.Scene([BALL])
     scene.add_geometry(BALL, transform=trimesh.transformations.translation_matrix([200, 0, 0]))
@@ -55,7 +71,7 @@ def test_parts_of_a_scene_are_placed(read):
 def test_obj_with_parts_and_a_missing_material_file(read):
     text = "mtllib gone.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nvt 0 0\n"
     text += "o a\nusemtl skin\nf 1/1 2/1 3/1\no b\nusemtl eye\nf 1/1 2/1 4/1\n"
-    assert_same_points(read("s.obj", text), np.eye(4, 3))
+    assert_same_points(read("s.obj", b"# Ger\xe4t\n" + text.encode()), np.eye(4, 3))
 
 
 @pytest.mark.parametrize(
@@ -160,9 +176,9 @@ ASCII_PLY = trimesh.PointCloud(BALL.vertices).export(file_type="ply", encoding="
     ("name", "content", "cause"),
     [
         ("s.ply", b"", "empty"),
-        ("s.ply", BALL.export(file_type="ply")[:600], "damaged"),
+        ("s.ply", BALL.export(file_type="ply")[:-5], "truncated"),
         ("s.ply", b"\n".join(ASCII_PLY.splitlines()[:30]), "truncated"),
-        ("s.ply", b"ply\nformat ascii 1.0\nelement vertex 9000000000\n", "limit"),
+        ("s.ply", b"ply\nformat ascii 1.0\nelement vertex 9000000000\nend_header\n", "limit"),
         ("s.abs", SAMPLES["s.abs"][:-9], "header needs 16"),
         ("s.abs", b"90000 rows\n90000 columns\npixels (flag X Y Z):\n1", "limit"),
         ("s.bnt", SAMPLES["s.bnt"][:-1], "truncated"),

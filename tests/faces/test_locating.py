@@ -31,8 +31,9 @@ def test_pose_place_and_unit_do_not_matter(seed, mm_per_unit):
     assert np.median(np.abs(moved.depth - plain.depth)[grid.CENTRAL]) < 0.2
 
 
-def test_an_arbitrary_scale_is_found():
-    assert locate(scan() / 0.04).mm_per_unit == pytest.approx(0.04, rel=0.12)
+@pytest.mark.parametrize("mm_per_unit", [0.04, 0.5, 400])
+def test_an_arbitrary_scale_is_found(mm_per_unit):
+    assert locate(scan() / mm_per_unit).mm_per_unit == pytest.approx(mm_per_unit, rel=0.12)
 
 
 def test_the_rebuilt_surface_lies_on_the_scan():
@@ -57,6 +58,14 @@ def test_sparse_holed_and_cluttered_scans(person):
     face = locate(np.vstack([points, island, hair, np.zeros((50, 3)) + 1e30, [[np.nan] * 3]]))
     assert np.linalg.norm(nose(face) - clean.landmarks["nose_tip"]) < 4
     assert face.axes[0, 0] > np.cos(np.radians(3))
+
+
+@pytest.mark.parametrize(("distance", "noise"), [(1200, 2), (3000, 8), (8000, 20)])
+def test_a_rough_wall_behind_the_person(distance, noise):
+    rng, points = np.random.default_rng(0), scan()
+    wall = np.column_stack([rng.uniform(-0.5, 0.5, (60_000, 2)), -np.ones(60_000)]) * distance
+    wall[:, 2] += rng.normal(0, noise, len(wall))
+    assert np.linalg.norm(nose(locate(np.vstack([wall, points]))) - nose(locate(points))) < 2
 
 
 def test_other_things_are_not_faces():

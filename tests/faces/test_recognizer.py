@@ -73,17 +73,16 @@ def test_a_background_teaches_what_changes_within_a_person():
             np.mean([m.score for m in recognizer.identify(probes)]) - recognizer.threshold_
         )
     assert margins[1] > margins[0] + 0.1
+    assert "b50" not in recognizer.forget("b50").background_.people
 
 
 def test_forgetting_equals_never_having_enrolled(scans, tmp_path):
     three, two = tmp_path / "three.hcc", tmp_path / "two.hcc"
     succeeds("faces", "enroll", gallery_of(scans, tmp_path / "a", 0, 1, 2), "-o", three)
     succeeds("faces", "enroll", gallery_of(scans, tmp_path / "b", 0, 2), "-o", two)
-    succeeds("faces", "forget", three, "SYNTHETIC-001")
-    forgot, never = (archive.read_archive(path).arrays for path in (three, two))
-    assert list(forgot) == list(never)
-    assert all(np.array_equal(forgot[name], never[name]) for name in never)
-    assert b"synthetic-001" not in three.read_bytes()
+    succeeds("faces", "forget", three, "synthetic-001")
+    assert three.read_bytes() == two.read_bytes()
+    assert "but 'synthetic-000' is" in refusal("faces", "forget", two, "SYNTHETIC-000")
     assert stat.S_IMODE(three.stat().st_mode) == 0o600
 
     for person in "synthetic-000", "synthetic-002":
@@ -109,9 +108,26 @@ def test_two_additions_at_once_lose_nobody(scans, database, tmp_path):
 
 def test_enrolling_over_a_database_loses_nobody_by_accident(scans, database, tmp_path):
     folder = gallery_of(scans, tmp_path / "new", 25)
-    assert "20 people who would be lost" in refusal("faces", "enroll", folder, "-o", database)
-    succeeds("faces", "enroll", folder, "-o", database, "--replace")
-    assert load(database).people_ == ["synthetic-025"]
+    assert "20 people, and scans that would be lost" in refusal(
+        "faces", "enroll", folder, "-o", database
+    )
+    succeeds("faces", "enroll", folder, "-o", database, "--replace", "--far", "0.001")
+    succeeds("faces", "enroll", folder, "-o", database)
+    assert (load(database).people_, load(database).far) == (["synthetic-025"], 0.001)
+
+
+def test_mixed_up_names_are_questioned(scans, caplog):
+    load(scans / "faces.hcc").enroll({"synthetic-000": scan(90, 0), "twin": scan(1, 0).tolist()})
+    assert "'synthetic-000' is already enrolled, and a new scan does not match" in caplog.text
+    assert "'twin' matches 'synthetic-001'" in caplog.text
+
+
+def test_a_changed_parameter_cannot_pass_for_trained(scans, tmp_path):
+    recognizer = load(scans / "faces.hcc")
+    recognizer.far, before = 1e-5, recognizer.threshold_
+    with pytest.raises(ValueError, match="retrain"):
+        recognizer.save(tmp_path / "f.hcc")
+    assert recognizer.retrain().threshold_ > before
 
 
 def test_a_bad_file_is_named_and_a_person_without_a_scan_is_an_error(scans, tmp_path):

@@ -2,16 +2,19 @@
 
 import io
 import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from hybridcc.arrays import Array
 from hybridcc.cli.job import Job
 from hybridcc.cli.output import count, write_csv
 from hybridcc.faces import Evaluation, FaceRecognizer, NoFaceError, evaluate, locate
 from hybridcc.faces.gallery import Gallery
+from hybridcc.faces.scans.formats import is_scan
 from hybridcc.faces.sources import Reader
 from hybridcc.io.atomic import replacing
 from hybridcc.io.lock import locked
@@ -50,10 +53,20 @@ def open_database(job: Job, path: Path, given: dict[str, Any]) -> FaceRecognizer
 @contextmanager
 def _changing(job: Job, path: Path) -> Iterator[None]:
     with ExitStack() as stack:
+        # The network's rounds would only be mistaken for face scores.
+        stack.callback(logging.getLogger("hybridcc.models").setLevel, logging.NOTSET)
+        logging.getLogger("hybridcc.models").setLevel(logging.WARNING)
         with job.comm.together():
             if job.speaks:
                 stack.enter_context(locked(path))
         yield
+
+
+def _read(reader: Reader, file: Path) -> Array:
+    try:
+        return reader.points(file)
+    except NoFaceError as error:
+        raise ValueError(f"{file}: {error}") from error
 
 
 def _save(job: Job, recognizer: FaceRecognizer, path: Path) -> None:
@@ -82,10 +95,12 @@ def enroll(
             old = open_database(job, output, given)
             if add:
                 recognizer = old
-            elif lost := sorted(set(old.people_) - set(gallery.people)):
+            elif old.gallery_ <= gallery and old.background_ <= others:
+                recognizer = FaceRecognizer(**old.parameters() | given)
+            else:
                 raise ValueError(
-                    f"{output}: it has {count(len(lost), 'person', 'people')} who would be lost, "
-                    f"such as {lost[0]!r}; pass --add to keep them, or --replace"
+                    f"{output}: it has {count(len(old.people_), 'person', 'people')}, and scans "
+                    "that would be lost; pass --add to keep them, or --replace"
                 )
         with job.working(f"training on {count(len(gallery.maps), 'new scan')}"):
             recognizer.add(gallery, others)
@@ -96,7 +111,7 @@ def forget(job: Job, path: Path, person: str, given: dict[str, Any]) -> None:
     job.check_output(path)
     with _changing(job, path):
         recognizer = open_database(job, path, given)
-        with job.working(f"training without {recognizer.find_person(person)}"):
+        with job.working(f"training without {person}"):
             recognizer.forget(person)
         _save(job, recognizer, path)
 
@@ -114,7 +129,7 @@ def identify(job: Job, recognizer: FaceRecognizer, paths: Sequence[Path], verbat
 
 
 def verify(job: Job, recognizer: FaceRecognizer, person: str, file: Path) -> bool:
-    match = recognizer.verify(person, file)
+    match = recognizer.verify(person, _read(Reader(None, recognizer.intrinsics), file))
     if match.status == "failed":
         job.result(f"rejected: {match.reason}")
     else:
@@ -135,6 +150,9 @@ def measure(
 ) -> None:
     from hybridcc.faces import report as page
 
+    for output in filter(None, (report, scores)):
+        if is_scan(output) or report == scores:
+            raise ValueError(f"{output}: the output would replace a scan, or the other output")
     with job.working(f"identifying {probes}"):
         result = evaluate(recognizer, probes, strangers)
     with job.comm.together():
@@ -170,8 +188,9 @@ def inspect(
     for output in filter(None, (plot, mesh)):
         job.check_output(output, file)
     reader = Reader(given.get("units"), given.get("intrinsics"))
+    points = _read(reader, file)
     try:
-        face = locate(points := reader.points(file), reader.units)
+        face = locate(points, reader.units)
     except NoFaceError as error:
         raise ValueError(f"{file}: {error}") from error
     with job.comm.together():

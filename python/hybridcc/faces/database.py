@@ -28,6 +28,8 @@ def pack(
     arrays["centres"] = trained.evidence.centres
     if trained.classifier is not None:
         more["classifier"], weights = trained.classifier.to_contents()
+        # Without timings, equal galleries give equal files.
+        more["classifier"]["history"] = [e | {"seconds": 0.0} for e in trained.classifier.history_]
         arrays |= _under("classifier", weights)
     return Contents(facts | more, arrays)
 

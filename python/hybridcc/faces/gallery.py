@@ -36,6 +36,10 @@ class Gallery:
     def without(self, person: str) -> "Gallery":
         return Gallery.of(entry for entry in self.entries() if entry[0] != person)
 
+    def __le__(self, other: "Gallery") -> bool:
+        """Whether `other` has every one of these faces."""
+        return len((self + other).names) == len(other.names)
+
     @property
     def people(self) -> list[str]:
         return np.unique(self.names).tolist()

@@ -79,9 +79,10 @@ class FaceRecognizer:
     __eq__ = object.__eq__
 
     def __post_init__(self) -> None:
-        self.gallery_, self._background = Gallery(), Gallery()
+        self.gallery_, self.background_ = Gallery(), Gallery()
         self._trained: Trained | None = None
         self.check_parameters()
+        self._trained_with = self.parameters()
 
     def check_parameters(self) -> None:
         Reader(self.units, self.intrinsics)
@@ -132,12 +133,21 @@ class FaceRecognizer:
 
     def add(self, gallery: Gallery, background: Gallery) -> Self:
         """The second half of `enroll`: add faces that have been read, and retrain."""
-        return self._retrain(self.gallery_ + gallery, self._background + background)
+        if self._trained is not None and (self.comm is None or self.comm.rank == 0):
+            self._question(self._trained, gallery)
+        return self._retrain(self.gallery_ + gallery, self.background_ + background)
 
     def forget(self, person: str) -> Self:
         """Remove a person. All is trained anew, exactly as if they had never been enrolled."""
-        name = self.find_person(person)
-        return self._retrain(self.gallery_.without(name), self._background.without(name))
+        name, stored = person_name(person), self.people_ + self.background_.people
+        if name not in stored:
+            near = closest_name(name, stored)
+            raise ValueError(f"{name!r} is not enrolled" + (f", but {near!r} is" if near else ""))
+        return self._retrain(self.gallery_.without(name), self.background_.without(name))
+
+    def retrain(self) -> Self:
+        """Make a changed `far`, `model`, `features`, `reduction` or `random_state` take effect."""
+        return self._retrain(self.gallery_, self.background_)
 
     def identify(self, scans: Scans) -> list[Match]:
         """One result for each scan, among files, folders and arrays."""
@@ -159,6 +169,7 @@ class FaceRecognizer:
         """The matches; each scan's score for each person, NaN if it failed; and the faces."""
         if self._trained is None:
             raise ValueError("nobody is enrolled")
+        self._check_current()
         workers = Workers(self.comm, self.n_threads)
         with workers.comm.together():
             found = find_scans(scans)
@@ -191,15 +202,34 @@ class FaceRecognizer:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the database atomically, readable by its owner alone. `hybridcc.load` opens it."""
-        parameters = {name: getattr(self, name) for name in _SAVED}
-        contents = database.pack(parameters, self.gallery_, self._background, self._trained)
+        self._check_current()
+        contents = database.pack(self.parameters(), self.gallery_, self.background_, self._trained)
         write_archive(path, contents, mode=0o600)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
         recognizer = cls(**{name: contents.facts["parameters"][name] for name in _SAVED})
-        recognizer.gallery_, recognizer._background, recognizer._trained = database.unpack(contents)
+        recognizer.gallery_, recognizer.background_, recognizer._trained = database.unpack(contents)
         return recognizer
+
+    def parameters(self) -> dict[str, Any]:
+        """Those that shape the training, and are saved."""
+        return {name: getattr(self, name) for name in _SAVED} | {"features": list(self.features)}
+
+    def _check_current(self) -> None:
+        if self._trained is not None and self.parameters() != self._trained_with:
+            raise ValueError("parameters have changed since training; call retrain() first")
+
+    def _question(self, trained: Trained, new: Gallery) -> None:
+        """Warn of two people under one name, and of one person under two."""
+        people = self.people_
+        for name, depth in new.entries():
+            (best,), (scores,) = trained.judge(depth[None])
+            match = people[best] if scores[best] >= trained.threshold else None
+            if match not in (name, None):
+                log.warning("a new scan of %r matches %r, who is already enrolled", name, match)
+            elif match is None and name in people:
+                log.warning("%r is already enrolled, and a new scan does not match them", name)
 
     def _read(self, workers: Workers, scans: list[Any]) -> list[Face | str]:
         if len(set(map(tuple, workers.comm.allgather(list(map(label, scans)))))) > 1:
@@ -241,7 +271,8 @@ class FaceRecognizer:
                 network if self.model == "cascade" else None,
                 self.random_state,
             )
-        self.gallery_, self._background, self._trained = gallery, background, trained
+        self.gallery_, self.background_, self._trained = gallery, background, trained
+        self._trained_with = self.parameters()
         return self
 
 

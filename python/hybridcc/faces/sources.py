@@ -13,8 +13,10 @@ import numpy as np
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
+from hybridcc.faces.scans.anatomy import TEMPLATES
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.formats import is_scan, read_points
+from hybridcc.faces.scans.formats.depth import NEEDS_INTRINSICS
 from hybridcc.faces.scans.locate import UNITS, locate
 from hybridcc.faces.scans.template import finder
 from hybridcc.parallel import Workers, one_blas_thread
@@ -52,10 +54,14 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
 
 def find_scans(scans: Scans) -> list[Scan]:
     """Flatten files, folders and arrays into a list. A path that does not exist is an error."""
-    if isinstance(scans, np.ndarray) and scans.ndim < 3:
-        return [scans]
+    scans = getattr(scans, "vertices", scans)
+    if isinstance(scans, np.ndarray) and scans.dtype.kind in "iuf":
+        return [scans.reshape(-1, scans.shape[-1])]
     if not isinstance(scans, str | os.PathLike):
-        return [scan for item in scans for scan in find_scans(item)]
+        items = list(scans)
+        if items and isinstance(items[0], list | tuple) and isinstance(items[0][0], int | float):
+            return [np.array(items)]
+        return [scan for item in items for scan in find_scans(item)]
     path = Path(scans)
     path.stat()
     return list(_walk(path)) if path.is_dir() else [path]
@@ -104,7 +110,7 @@ class Reader:
     def faces(self, workers: Workers, scans: Sequence[Scan]) -> list[Face | str]:
         """Each scan's face, or the reason why it has none, which is logged. A collective call."""
         comm = workers.comm
-        finder()  # Built once here, not by every thread at once.
+        finder(TEMPLATES[0])  # Built once here, not by every thread at once.
         results: list[Face | str] = []
         size = _BATCH_A_THREAD * comm.size * comm.from_first(workers.threads)
         with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
@@ -116,10 +122,18 @@ class Reader:
                 results += [parts[i % comm.size][i // comm.size] for i in range(len(batch))]
                 if len(scans) > size:
                     log.info("read %d of %d scans", len(results), len(scans))
-        failures = [(s, r) for s, r in zip(scans, results, strict=True) if isinstance(r, str)]
+        if results and all(result == NEEDS_INTRINSICS for result in results):
+            raise ValueError(f"{label(scans[0])}: {NEEDS_INTRINSICS}")
         if comm.rank == 0:
-            for scan, reason in failures:
-                log.warning("%s: %s", label(scan), reason)
-            if failures and len(scans) > 1:
-                log.warning("%d of %d scans failed", len(failures), len(scans))
+            _report(scans, results)
         return results
+
+
+def _report(scans: Sequence[Scan], results: Sequence[Face | str]) -> None:
+    for scan, result in zip(scans, results, strict=True):
+        if isinstance(result, str):
+            log.warning("%s: %s", label(scan), result)
+        elif result.mm_per_unit not in UNITS.values():
+            log.warning("%s: resized to a typical face, as its units are unknown", label(scan))
+    if (failed := sum(isinstance(result, str) for result in results)) and len(scans) > 1:
+        log.warning("%d of %d scans failed", failed, len(scans))

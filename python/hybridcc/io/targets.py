@@ -1,6 +1,7 @@
 """Reads a target column, and tells classes from quantities."""
 
 import re
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -12,7 +13,8 @@ _FEW_VALUES = 20
 
 
 def loosely(word: str) -> str:
-    """A word without what tools vary: letter case, a whole number's ".0", a date's midnight."""
+    """A word without what tools vary: Unicode form, letter case, a final ".0", midnight."""
+    word = unicodedata.normalize("NFKC", word)
     return re.sub(r"(?<=\d)(\.0|[ T]00:00:00(\.0+)?)$", "", word).casefold()
 
 

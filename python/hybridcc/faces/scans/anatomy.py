@@ -65,6 +65,17 @@ def generic_depth(x: Array, y: Array) -> Array:
     return depth
 
 
+def low_bridged_depth(x: Array, y: Array) -> Array:
+    """A second generic face: a low, wide nose, shallow eye sockets, and fuller cheeks and lips."""
+    side = np.abs(x)
+    lower = 7 * bump(x, y, 0, 26, 9, 20) + 4 * bump(x, y, 0, 2, 9, 8) + 3 * bump(x, y, 0, 54, 30, 9)
+    fuller = 4 * bump(side, y, 30, 30, 14, 12) + 4 * bump(side, y, 30, 0, 16, 16)
+    return generic_depth(x, y) - lower + fuller + 6 * bump(x, y, 0, -34, 24, 16)
+
+
+TEMPLATES: tuple[HeightField, ...] = (generic_depth, low_bridged_depth)
+
+
 def upper_face(x: Array, y: Array) -> Array:
     """Near 1 on the nose and around the eyes; near 0 where the mouth or hair can move things."""
     return np.exp(-((x / 48) ** 4) - ((y - 30) / 45) ** 4)

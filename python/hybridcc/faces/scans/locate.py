@@ -1,20 +1,28 @@
 """From a bare point cloud, in any pose and unit, to a face."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import numpy as np
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
+from hybridcc.faces.scans.anatomy import TEMPLATES, HeightField
+from hybridcc.faces.scans.cloud import Cloud
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.quality import CLEAR, PLAUSIBLE, Attempt, assess
 from hybridcc.faces.scans.template import finder
 
 UNITS = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 
-_LEAST_POINTS = 300
 _FARTHEST_MM = 20_000
 _STIFFNESS = 0.1
 # Likely noses to try: first a few, and if no clear face turns up, all that a bust has.
 _FEW, _MANY = 12, 200
+# The radius of a cloud that is anything from a bare face to a person's upper half.
+_PERSON_MM = (34, 340)
+
+_Search = tuple[Cloud, float, int]
 
 
 def locate(points: Array, units: str | None = None) -> Face:
@@ -22,57 +30,53 @@ def locate(points: Array, units: str | None = None) -> Face:
 
     Without `units`, millimetres, centimetres and metres are tried, and then any other scale.
     """
-    cloud = _Cloud(points)
-    # Half the points of a bare face lie within 45 mm of its middle, and of a bust within 200 mm.
-    scales = [s for s in (1.0, 10.0, 1000.0) if 25 < cloud.radius * s < 2500]
-    scales = [UNITS[units]] if units else sorted(scales, key=lambda s: cloud.radius * s < 35)
-    best = None
-    for noses in _FEW, _MANY:
-        for scale in scales:
-            attempt = cloud.attempt(scale, noses)
-            if attempt.quality >= CLEAR:
-                return attempt.face
-            # Enough tries find a plausible face in anything, so only the likeliest scale may.
-            if scale == scales[0] and (best is None or attempt.quality > best.quality):
-                best = attempt
-    if units is None and (best is None or best.quality < PLAUSIBLE):
-        best = _at_any_scale(cloud) or best
+    whole, best = Cloud(points), None
+    for (cloud, scale, noses), shape in _searches(whole, units):
+        attempt = _attempt(cloud, scale, noses, shape)
+        if attempt.quality >= CLEAR:
+            return attempt.face
+        # Enough tries find a plausible face in anything, so it must be in something person-sized.
+        fitting = _PERSON_MM[0] < cloud.radius * scale < _PERSON_MM[1]
+        if fitting and (best is None or attempt.quality > best.quality):
+            best = attempt
+    if units is None and (resized := _at_any_scale(whole)) and _overrules(resized, best):
+        return resized.face
     if best is None or best.quality < PLAUSIBLE:
         partial = best is not None and best.likeness >= CLEAR and best.coverage > 0.4
         raise NoFaceError("too little of the face was scanned" if partial else "no face was found")
     return best.face
 
 
-class _Cloud:
-    """Finite points, and where the bulk of them lies."""
+def _searches(whole: Cloud, units: str | None) -> Iterator[tuple[_Search, HeightField]]:
+    """Where, at what scale, how hard and with which template to look, cheapest first."""
 
-    def __init__(self, points: Array) -> None:
-        points = np.asarray(points, np.float64)
-        if points.ndim != 2 or points.shape[1] != 3:
-            raise NoFaceError(f"points must have the shape (n, 3), not {points.shape}")
-        self.points = points if np.isfinite(points).all() else points[np.isfinite(points).all(1)]
-        if (count := len(self.points)) < _LEAST_POINTS:
-            raise NoFaceError(f"it has only {count} points, and a face needs {_LEAST_POINTS}")
-        # Some scanners write every missing point as the origin, or as one huge number.
-        some = np.unique(self.points[:: 1 + count // 2000], axis=0)
-        self.centre = np.median(some, axis=0)
-        self.radius = float(np.median(np.linalg.norm(some - self.centre, axis=1)))
-        if not 1e-9 < self.radius < 1e9:
-            raise NoFaceError("its points do not form a surface")
+    def at_each_scale(cloud: Cloud, noses: int) -> list[_Search]:
+        scales = [UNITS[units]] if units else [1.0, 10.0, 1000.0]
+        return [(cloud, scale, noses) for scale in scales if 25 < cloud.radius * scale < 2500]
 
-    def attempt(self, mm_per_unit: float, noses: int) -> Attempt:
-        points = (self.points - self.centre) * mm_per_unit
-        if np.abs(points).max() > _FARTHEST_MM:
-            points = points[np.abs(points).max(axis=1) <= _FARTHEST_MM]
-        pose, depth, support = finder().find(np.ascontiguousarray(points, "f4"), noses, _STIFFNESS)
-        axes = pose[:3].astype(np.float64)
-        origin = pose[3].astype(np.float64) / mm_per_unit + self.centre
-        return assess(Face(depth, support > 0.3, axes, origin, mm_per_unit), self.points)
+    yield from product(at_each_scale(whole, _FEW)[:1], TEMPLATES)
+    pieces = whole.pieces()
+    for cloud in pieces:
+        yield from product(at_each_scale(cloud, _FEW), TEMPLATES[:1])
+    for cloud in whole, *pieces:
+        yield from product(at_each_scale(cloud, _MANY), TEMPLATES)
 
 
-def _at_any_scale(cloud: _Cloud) -> Attempt | None:
+def _attempt(
+    cloud: Cloud, mm_per_unit: float, noses: int, shape: HeightField = TEMPLATES[0]
+) -> Attempt:
+    points = (cloud.points - cloud.centre) * mm_per_unit
+    if np.abs(points).max() > _FARTHEST_MM:
+        points = points[np.abs(points).max(axis=1) <= _FARTHEST_MM]
+    pose, depth, support = finder(shape).find(np.ascontiguousarray(points, "f4"), noses, _STIFFNESS)
+    axes = pose[:3].astype(np.float64)
+    origin = pose[3].astype(np.float64) / mm_per_unit + cloud.centre
+    return assess(Face(depth, support > 0.3, axes, origin, mm_per_unit), cloud.points, shape)
+
+
+def _at_any_scale(cloud: Cloud) -> Attempt | None:
     def best_of(scales: Array) -> Attempt:
-        tries = (cloud.attempt(float(scale), 2 * _FEW) for scale in scales)
+        tries = (_attempt(cloud, float(scale), 2 * _FEW) for scale in scales)
         return max(tries, key=lambda attempt: attempt.quality)
 
     rough = best_of(np.geomspace(40, 260, 11) / cloud.radius)
@@ -80,3 +84,11 @@ def _at_any_scale(cloud: _Cloud) -> Attempt | None:
         return None
     best = best_of(rough.face.mm_per_unit * np.geomspace(0.85, 1 / 0.85, 9))
     return best if best.quality >= CLEAR else None
+
+
+def _overrules(resized: Attempt, usual: Attempt | None) -> bool:
+    """An unusual face also fits better when resized a little, but its size is part of it."""
+    if usual is None:
+        return True
+    ratio = resized.face.mm_per_unit / usual.face.mm_per_unit
+    return usual.quality < PLAUSIBLE or not 0.7 < ratio < 1 / 0.7

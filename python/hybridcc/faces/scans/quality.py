@@ -1,13 +1,14 @@
 """Whether a fitted surface is a face. The template settles on anything, so somebody must ask."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
 
 from hybridcc.arrays import Array
 from hybridcc.faces.scans import grid
-from hybridcc.faces.scans.anatomy import bump, generic_depth, upper_face
+from hybridcc.faces.scans.anatomy import HeightField, bump, upper_face
 from hybridcc.faces.scans.face import Face
 
 CLEAR, PLAUSIBLE = 0.75, 0.55
@@ -18,9 +19,19 @@ def _relief(depth: Array) -> Array:
     return ndimage.gaussian_filter(depth, 0.8) - ndimage.gaussian_filter(depth, 3)
 
 
-_GENERIC = generic_depth(grid.X, grid.Y)
-_GENERIC_RELIEF = _relief(_GENERIC)
+@cache
+def _generic(shape: HeightField) -> tuple[Array, Array]:
+    depth = shape(grid.X, grid.Y)
+    return depth, _relief(depth)
+
+
+def _nose_height(depth: Array) -> float:
+    return float(np.average(depth, weights=_TIP) - np.average(depth, weights=_BRIDGE))
+
+
 _UPPER_FACE = upper_face(grid.X, grid.Y)
+_WHOLE = grid.CENTRAL & (grid.Y < 60)
+_BRIDGE, _TIP = (bump(grid.X, grid.Y, 0, y, 4, 4) for y in (40, 3))
 _NOSE = bump(grid.X, grid.Y, 0, 10, 8, 14)
 
 
@@ -35,24 +46,28 @@ class Attempt:
         return self.likeness - max(0, 0.95 - self.coverage)
 
 
-def assess(face: Face, points: Array) -> Attempt:
+def assess(face: Face, points: Array, shape: HeightField) -> Attempt:
+    generic, generic_relief = _generic(shape)
     weights = _UPPER_FACE * face.seen + 1e-9
 
     def mean(values: Array) -> float:
         return float((weights * values).sum() / weights.sum())
 
-    a, b = (relief - mean(relief) for relief in (_relief(face.depth), _GENERIC_RELIEF))
+    a, b = (relief - mean(relief) for relief in (_relief(face.depth), generic_relief))
     likeness = mean(a * b) / np.sqrt(mean(a * a) * mean(b * b) + 1e-12)
-    # Faces lie within some 6 mm of the generic one, are nearly symmetric, and are thin sheets.
-    likeness -= 0.05 * max(0, np.sqrt(mean(np.square(face.depth - _GENERIC))) - 6)
+    # Faces lie within some 6 mm of the generic one, are nearly symmetric, have a nose, and are
+    # thin sheets.
+    likeness -= 0.05 * max(0, np.sqrt(mean(np.square(face.depth - generic))) - 6)
     likeness -= 0.05 * max(0, np.sqrt(mean(np.square(face.depth - face.depth[:, ::-1]))) - 4.5)
+    likeness -= 0.04 * max(0, 8 - _nose_height(face.depth))
     likeness -= max(0, 0.7 - _share_on_surface(face, points))
 
     # Holes with face all around them, as at the eyes and brows, are normal.
     either = face.seen | face.seen[:, ::-1]
     bridged = ndimage.grey_closing(either, 13)
     coverage = min(np.average(bridged, weights=part) for part in (_UPPER_FACE, _NOSE))
-    coverage = min(coverage, 2 * np.average(either, weights=_UPPER_FACE))
+    # But a surface that only bridges a gap is the generic face's own, and proves nothing.
+    coverage = min(coverage, *(np.average(either, weights=part) / 0.78 for part in (_NOSE, _WHOLE)))
     return Attempt(face, float(likeness), float(coverage))
 
 

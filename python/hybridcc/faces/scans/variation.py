@@ -118,6 +118,9 @@ def rescan(depths: Floats, noise_mm: float, rng: np.random.Generator) -> Floats:
     dy += _amounts(rng, count, 1.0) + growth * y + roll * x - pitch * z
     dz += _amounts(rng, count, 0.7) + growth * z - yaw * x + pitch * y
 
+    # A noisy scanner also smears depth sideways when the head is turned, which shears the face.
+    dx += _amounts(rng, count, 0.35 * min(noise_mm, 1.2) ** 2) * z
+
     # Errors grow where the surface is steep, and at the rim, which a turned head hides.
     slope = np.sqrt(1 + np.square(np.gradient(depths, grid.STEP_MM, axis=(1, 2))).sum(axis=0))
     rim = 1 + 0.4 * ((X / 55) ** 4 + (np.maximum(Y - 30, 0) / 45) ** 4)

@@ -8,11 +8,11 @@ import numpy as np
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.faces.errors import NoFaceError
-from hybridcc.faces.scans.formats import common, depth, research, vrml
+from hybridcc.faces.scans.formats import common, depth, ply, research, vrml
 from hybridcc.faces.scans.formats.limits import check_bytes, check_points
 
 _READERS: dict[str, Callable[[Path], Array]] = {
-    ".ply": common.read_mesh,
+    ".ply": ply.read_ply,
     ".obj": common.read_mesh,
     ".stl": common.read_mesh,
     ".off": common.read_mesh,

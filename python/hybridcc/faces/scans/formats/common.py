@@ -16,24 +16,19 @@ def read_mesh(path: Path) -> Array:
     import trimesh
 
     data, kind = path.read_bytes(), path.suffix[1:].lower()
-    promised = re.search(rb"element +vertex +(\d+)", data[:10_000]) if kind == "ply" else None
-    if promised:
-        check_points(int(promised[1]))
+    if kind in ("obj", "off"):  # Comments come in any encoding.
+        data = data.decode("ascii", "ignore").encode()
     # From a stream, trimesh cannot follow the file's references to other files.
-    scene = trimesh.load_scene(
-        io.BytesIO(data), kind, process=False, skip_materials=True, fix_texture=False
-    )
+    scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True)
     placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
     check_points(sum(len(scene.geometry[name].vertices) for _, name in placed))
     parts = [trimesh.transform_points(scene.geometry[name].vertices, pose) for pose, name in placed]
-    points = np.vstack([np.empty((0, 3)), *parts])
-    _check_complete(len(points), int(promised[1]) if promised else 0)
-    return points
+    return np.vstack([np.empty((0, 3)), *parts])
 
 
 def read_xyz(path: Path) -> Array:
     """The first three numbers of each line, after any heading."""
-    text = path.read_text(encoding="utf-8-sig")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
     first = re.search(
         r"^[ \t]*(?:[-+]?\.?\d[\d.,eE+-]*[ \t,;]+){2}[-+]?\.?\d.*", text[:100_000], re.M
     )
@@ -53,10 +48,6 @@ def read_pcd(path: Path) -> Array:
     check_points(int(promised[1]) if promised else 0)
     cloud = PointCloud.from_path(path)
     points = cloud.numpy(("x", "y", "z"))
-    _check_complete(len(points), cloud.metadata.points)
+    if len(points) < cloud.metadata.points:
+        raise NoFaceError("it is truncated")
     return points
-
-
-def _check_complete(found: int, promised: int) -> None:
-    if found < promised:
-        raise NoFaceError(f"it is truncated: it has {found:,} of its {promised:,} points")

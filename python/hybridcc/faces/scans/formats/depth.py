@@ -11,6 +11,8 @@ from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.scans.formats.limits import check_points
 from hybridcc.io.npy import read_npy
 
+NEEDS_INTRINSICS = "a depth image needs the camera's intrinsics (--intrinsics fx,fy,cx,cy)"
+
 
 def _holds_depth(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
@@ -29,8 +31,8 @@ def read_depth(path: Path, intrinsics: Sequence[float] | None) -> Array:
     if path.suffix.lower() == ".npy":
         with path.open("rb") as stream:
             depth = read_npy(stream, path.stat().st_size)
-        if depth.ndim in (2, 3) and depth.shape[-1] == 3:
-            return depth.reshape(-1, 3)  # These are points already.
+        if depth.ndim in (2, 3) and 3 <= depth.shape[-1] <= 10:
+            return depth[..., :3].reshape(-1, 3)  # Points already, perhaps with colours or normals.
         depth = depth.squeeze()
     else:
         with Image.open(path) as image:
@@ -43,8 +45,8 @@ def read_depth(path: Path, intrinsics: Sequence[float] | None) -> Array:
     if depth.ndim != 2:
         raise NoFaceError(f"its shape {depth.shape} is neither an image's nor a list of points'")
     if intrinsics is None:
-        raise NoFaceError("a depth image needs the camera's intrinsics (--intrinsics fx,fy,cx,cy)")
+        raise NoFaceError(NEEDS_INTRINSICS)
     fx, fy, cx, cy = intrinsics
-    rows, columns = np.nonzero(np.isfinite(depth) & (depth > 0))
+    rows, columns = np.nonzero(np.isfinite(depth) & (depth > 0) & (depth != 65535))
     z = depth[rows, columns].astype(np.float64)
     return np.column_stack([(columns - cx) * z / fx, (rows - cy) * z / fy, z])

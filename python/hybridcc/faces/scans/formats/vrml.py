@@ -1,5 +1,6 @@
 """The vertices of a VRML 2 (VRML97) file, moved by the Transform nodes around them."""
 
+import gzip
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
-from hybridcc.faces.scans.formats.limits import check_points
+from hybridcc.faces.scans.formats.limits import MOST_BYTES, check_bytes, check_points
 
 MOST_DEPTH = 100
 MOST_NODES = 100_000
@@ -131,6 +132,9 @@ def _point_sets(root: _Node) -> Iterator[Array]:
 
 def read_wrl(path: Path) -> Array:
     text = path.read_bytes()
+    if text.startswith(b"\x1f\x8b"):  # The standard lets a .wrl file be gzipped.
+        with gzip.open(path) as stream:
+            check_bytes(len(text := stream.read(MOST_BYTES + 1)))
     if b"#VRML V2.0" not in text[:100]:
         raise NoFaceError("it does not begin with '#VRML V2.0'; only VRML 2 is read")
     return np.vstack([np.empty((0, 3)), *_point_sets(_Parser(text).body(b"", b"", 0))])
