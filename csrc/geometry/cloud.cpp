@@ -96,15 +96,18 @@ Points thin(const Points& points, float cube) {
 std::vector<Patch> patches(const Points& cloud, const Points& places, float radius) {
   const Cubes cubes(cloud, radius);
   std::vector<Patch> all;
+  Points near(cloud.size() + 1);
   for (const Vec place : places) {
     Vec sum, a, b, c;
     int count = 0;
+    // Half of the visited points are too far, at random, so a branch on that would often miss.
     cubes.around(place, [&](Vec point) {
-      const Vec d = point - place;
-      if (dot(d, d) > radius * radius) return;
-      ++count;
-      sum = sum + d, a = a + d * d.x, b = b + d * d.y, c = c + d * d.z;
+      const Vec d = near[count] = point - place;
+      count += dot(d, d) <= radius * radius;
     });
+    for (const Vec d : std::span(near).first(count)) {
+      sum = sum + d, a = a + d * d.x, b = b + d * d.y, c = c + d * d.z;
+    }
     const float share = count ? 1.0f / count : 0;
     const Vec mean = sum * share;
     all.push_back({thinnest_axis(a * share - mean * mean.x, b * share - mean * mean.y,

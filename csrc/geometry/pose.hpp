@@ -1,6 +1,7 @@
 // Points, rigid motions, and the least-squares step that improves one. Lengths are millimetres.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <vector>
@@ -55,10 +56,13 @@ class LeastSquares {
   using Row = std::array<float, N>;
 
   void add(const Row& slopes, float residual, float weight) {
+    float row[kWidth] = {};
+    std::copy_n(slopes.begin(), N, row);
+    row[N] = -residual;
     for (int i = 0; i < N; ++i) {
       const float scaled = weight * slopes[i];
-      for (int j = 0; j < N; ++j) system_[i][j] += scaled * slopes[j];
-      system_[i][N] -= scaled * residual;
+#pragma omp simd
+      for (int j = 0; j < kWidth; ++j) system_[i][j] += scaled * row[j];
     }
   }
 
@@ -77,7 +81,8 @@ class LeastSquares {
   }
 
  private:
-  float system_[N][N + 1] = {};
+  static constexpr int kWidth = (N + 4) / 4 * 4;  // The right side too, in whole vectors.
+  float system_[N][kWidth] = {};
 };
 
 }  // namespace hybridcc::geometry

@@ -15,12 +15,19 @@ struct Span {
   std::array<float, 4> value, slope;
 };
 
+// Without fused multiplies, the wider copy of a loop gives the same bits.
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
+#else
+#define ALSO_FOR_AVX2
+#endif
+
 // Normal equations whose matrix is banded. Row i holds the entries (i, i) to (i, i + band),
 // and then zeros.
 class BandedSystem {
  public:
   BandedSystem(int size, int band)
-      : band_(band), upper_(size, round_up(band + 8, 4)), right_(size + band) {}
+      : band_(band), upper_(size, round_up(band + 12, 8)), right_(size + band + 8) {}
 
   // Adds the equation Σ shares · unknowns = target. The unknowns must be in rising order.
   template <std::size_t N>
@@ -35,8 +42,8 @@ class BandedSystem {
   }
 
   // Symmetric elimination. It is here, and not LAPACK's, because it runs on many threads at once.
-  std::vector<float> solve() {
-    const int size = int(right_.size()) - band_;
+  ALSO_FOR_AVX2 std::vector<float> solve() {
+    const int size = int(upper_.rows);
     std::vector<float> inverse(size);
     for (int i = 0; i < size; ++i) {
       // Row i takes the finished rows above it four at a time, which saves loads and stores.
@@ -50,7 +57,7 @@ class BandedSystem {
           factor[k] = distance + k <= i ? *from[k] * inverse[above] : 0;
           right_[i] -= factor[k] * right_[above];
         }
-        const int count = int(round_up(band_ - distance + 1, 4));
+        const int count = int(round_up(band_ - distance + 1, 8));
 #pragma omp simd
         for (int j = 0; j < count; ++j) {
           row[j] -= (factor[0] * from[0][j] + factor[1] * from[1][j]) +
@@ -61,8 +68,11 @@ class BandedSystem {
     }
     for (int i = size - 1; i >= 0; --i) {
       float rest = right_[i];
-#pragma omp simd reduction(+ : rest)
-      for (int k = 1; k <= band_; ++k) rest -= upper_[i][k] * right_[i + k];
+      float parts[8] = {};
+      for (int k = 1; k <= band_; k += 8) {
+        for (int j = 0; j < 8; ++j) parts[j] += upper_[i][k + j] * right_[i + k + j];
+      }
+      for (const float part : parts) rest -= part;
       right_[i] = rest / upper_[i][0];
     }
     return {right_.begin(), right_.begin() + size};

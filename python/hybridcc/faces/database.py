@@ -1,5 +1,6 @@
 """A face database as the contents of a model file. See docs/file-format.md."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def pack(
     parameters: dict[str, Any], gallery: Gallery, background: Gallery, trained: Trained | None
 ) -> Contents:
     facts = {"kind": "FaceRecognizer", "modality": "scans", "parameters": parameters}
-    arrays = _under("gallery", vars(gallery)) | _under("background", vars(background))
+    arrays = _under("gallery", asdict(gallery)) | _under("background", asdict(background))
     if trained is None:
         return Contents(facts, arrays)
     more: dict[str, Any] = {

@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import ndtri
-from sklearn.metrics.pairwise import euclidean_distances
 
 from hybridcc.arrays import Array, Doubles, Indices
 
@@ -33,8 +32,14 @@ class Evidence:
     def _has_cohort(self) -> bool:
         return len(self.centres) >= _LEAST_FOR_COHORT
 
+    @cached_property
+    def _squares(self) -> Doubles:
+        return np.square(self.centres).sum(axis=1)
+
     def _log_distances(self, vectors: Array) -> Doubles:
-        distances = euclidean_distances(np.asarray(vectors, np.float64), self.centres)
+        vectors = np.asarray(vectors, np.float64)
+        squares = np.square(vectors).sum(axis=1)[:, None] + self._squares
+        distances = np.sqrt(np.maximum(squares - 2 * vectors @ self.centres.T, 0))
         return np.log(distances / self.usual_distance + 0.01)
 
     @cached_property
@@ -43,7 +48,7 @@ class Evidence:
         parts = np.split(self.centres, range(500, len(self.centres), 500))
         return np.vstack([_smallest(self._log_distances(p), _COHORT + 2)[:, 1:] for p in parts])
 
-    @property
+    @cached_property
     def _elbow_room(self) -> Doubles:
         """The typical log distance from each person to their neighbours."""
         if not self._has_cohort:
@@ -57,8 +62,7 @@ class Evidence:
 
     def linear_model(self) -> Doubles:
         """Weights on ``[1, vector, vector @ vector]`` that rank the people as `scores` does."""
-        squares = np.square(self.centres).sum(axis=1)
-        weights = np.vstack([-squares, 2 * self.centres.T, -np.ones_like(squares)])
+        weights = np.vstack([-self._squares, 2 * self.centres.T, -np.ones(len(self.centres))])
         return weights / (4 * np.exp(self._elbow_room))
 
     def threshold(self, vectors: Array, owners: Indices, far: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Gallery:
         """Whether `other` has every one of these faces."""
         return len((self + other).names) == len(other.names)
 
-    @property
+    @cached_property
     def people(self) -> list[str]:
         return np.unique(self.names).tolist()
 

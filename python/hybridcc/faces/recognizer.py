@@ -97,7 +97,7 @@ class FaceRecognizer:
 
     @property
     def people_(self) -> list[str]:
-        return self.gallery_.people
+        return list(self.gallery_.people)
 
     @property
     def threshold_(self) -> float:

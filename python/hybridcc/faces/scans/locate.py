@@ -15,6 +15,7 @@ from hybridcc.faces.scans.template import finder
 
 UNITS = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 
+_USUAL = [1.0, 10.0, 1000.0]
 _FARTHEST_MM = 20_000
 _STIFFNESS = 0.1
 # Likely noses to try: first a few, and if no clear face turns up, all that a bust has.
@@ -39,8 +40,16 @@ def locate(points: Array, units: str | None = None) -> Face:
         fitting = _PERSON_MM[0] < cloud.radius * scale < _PERSON_MM[1]
         if fitting and (best is None or attempt.quality > best.quality):
             best = attempt
-    if units is None and (resized := _at_any_scale(whole)) and _overrules(resized, best):
-        return resized.face
+    if units is None and (resized := _at_any_scale(whole)):
+        scale = resized.face.mm_per_unit
+        usual = [unit for unit in _USUAL if 0.7 < scale / unit < 1 / 0.7]
+        if not usual:
+            return resized.face
+        # An unusual face also fits better when resized a little, but its size is part of it.
+        near = np.linalg.norm(resized.face.from_scan(whole.points) - [0, 15, -25], axis=1) < 85
+        tries = (_attempt(Cloud(whole.points[near]), usual[0], _MANY, shape) for shape in TEMPLATES)
+        if (again := max(tries, key=lambda attempt: attempt.quality)).quality > PLAUSIBLE - 0.1:
+            return again.face
     if best is None or best.quality < PLAUSIBLE:
         partial = best is not None and best.likeness >= CLEAR and best.coverage > 0.4
         raise NoFaceError("too little of the face was scanned" if partial else "no face was found")
@@ -51,8 +60,10 @@ def _searches(whole: Cloud, units: str | None) -> Iterator[tuple[_Search, Height
     """Where, at what scale, how hard and with which template to look, cheapest first."""
 
     def at_each_scale(cloud: Cloud, noses: int) -> list[_Search]:
-        scales = [UNITS[units]] if units else [1.0, 10.0, 1000.0]
-        return [(cloud, scale, noses) for scale in scales if 25 < cloud.radius * scale < 2500]
+        scales = [UNITS[units]] if units else _USUAL
+        scales = [scale for scale in scales if 25 < cloud.radius * scale < 2500]
+        person_sized = [s for s in scales if _PERSON_MM[0] < cloud.radius * s < _PERSON_MM[1]]
+        return [(cloud, scale, noses) for scale in person_sized or scales]
 
     yield from product(at_each_scale(whole, _FEW)[:1], TEMPLATES)
     pieces = whole.pieces()
@@ -84,11 +95,3 @@ def _at_any_scale(cloud: Cloud) -> Attempt | None:
         return None
     best = best_of(rough.face.mm_per_unit * np.geomspace(0.85, 1 / 0.85, 9))
     return best if best.quality >= CLEAR else None
-
-
-def _overrules(resized: Attempt, usual: Attempt | None) -> bool:
-    """An unusual face also fits better when resized a little, but its size is part of it."""
-    if usual is None:
-        return True
-    ratio = resized.face.mm_per_unit / usual.face.mm_per_unit
-    return usual.quality < PLAUSIBLE or not 0.7 < ratio < 1 / 0.7

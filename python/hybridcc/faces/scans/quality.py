@@ -58,9 +58,14 @@ def assess(face: Face, points: Array, shape: HeightField) -> Attempt:
     # Faces lie within some 6 mm of the generic one, are nearly symmetric, have a nose, and are
     # thin sheets.
     likeness -= 0.05 * max(0, np.sqrt(mean(np.square(face.depth - generic))) - 6)
-    likeness -= 0.05 * max(0, np.sqrt(mean(np.square(face.depth - face.depth[:, ::-1]))) - 4.5)
+    asymmetry_mm = np.sqrt(mean(np.square(face.depth - face.depth[:, ::-1])))
+    likeness -= 0.05 * max(0, asymmetry_mm - 4.5)
     likeness -= 0.04 * max(0, 8 - _nose_height(face.depth))
     likeness -= max(0, 0.7 - _share_on_surface(face, points))
+
+    # A whole nose between two sides that agree to a millimetre is no accident.
+    if likeness > 0.6 and asymmetry_mm < 1.2 and np.average(face.seen, weights=_NOSE) > 0.9:
+        likeness += 0.15
 
     # Holes with face all around them, as at the eyes and brows, are normal.
     either = face.seen | face.seen[:, ::-1]
