@@ -75,11 +75,13 @@ Vec thinnest_axis(Vec a, Vec b, Vec c) {
   const Vec rows[] = {cross(b, c), cross(c, a), cross(a, b)};
   Vec axis = rows[0];
   for (const Vec row : rows) axis = dot(row, row) > dot(axis, axis) ? row : axis;
+  // Scaled to a trace of one, its powers neither overflow nor vanish.
+  const float scale = 1 / (rows[0].x + rows[1].y + rows[2].z + 1e-20f);
   for (int i = 0; i < 3; ++i) {
-    axis = unit(axis);
+    axis = axis * scale;
     axis = {dot(rows[0], axis), dot(rows[1], axis), dot(rows[2], axis)};
   }
-  return unit(axis);
+  return unit(axis * scale);
 }
 
 }  // namespace
@@ -93,26 +95,37 @@ Points thin(const Points& points, float cube) {
   return means;
 }
 
-std::vector<Patch> patches(const Points& cloud, const Points& places, float radius) {
+std::vector<Patch> patches(const Points& cloud, float radius) {
   const Cubes cubes(cloud, radius);
   std::vector<Patch> all;
-  Points near(cloud.size() + 1);
-  for (const Vec place : places) {
-    Vec sum, a, b, c;
-    int count = 0;
-    // Half of the visited points are too far, at random, so a branch on that would often miss.
-    cubes.around(place, [&](Vec point) {
-      const Vec d = near[count] = point - place;
-      count += dot(d, d) <= radius * radius;
+  std::vector<Lanes> xs, ys, zs;
+  for (int cube = 0; cube < cubes.count(); ++cube) {
+    // The points of one cube have the same candidates for neighbours.
+    xs.clear(), ys.clear(), zs.clear();
+    int listed = 0;
+    cubes.around(cubes[cube].front(), [&](Vec point) {
+      const int lane = listed++ % kLanes;
+      if (lane == 0) xs.push_back(Lanes{} + 1e9f), ys.emplace_back(), zs.emplace_back();
+      xs.back()[lane] = point.x, ys.back()[lane] = point.y, zs.back()[lane] = point.z;
     });
-    for (const Vec d : std::span(near).first(count)) {
-      sum = sum + d, a = a + d * d.x, b = b + d * d.y, c = c + d * d.z;
+    for (const Vec place : cubes[cube]) {
+      Lanes n{}, sx{}, sy{}, sz{}, xx{}, xy{}, xz{}, yy{}, yz{}, zz{};
+      for (std::size_t i = 0; i < xs.size(); ++i) {
+        Lanes x = xs[i] - place.x, y = ys[i] - place.y, z = zs[i] - place.z;
+        const Lanes inside = x * x + y * y + z * z <= radius * radius ? Lanes{} + 1 : Lanes{};
+        x *= inside, y *= inside, z *= inside;
+        n += inside, sx += x, sy += y, sz += z;
+        xx += x * x, xy += x * y, xz += x * z, yy += y * y, yz += y * z, zz += z * z;
+      }
+      const auto average = [share = 1 / total(n)](Lanes x, Lanes y, Lanes z) {
+        return Vec{total(x), total(y), total(z)} * share;
+      };
+      const Vec mean = average(sx, sy, sz);
+      const Vec normal =
+          thinnest_axis(average(xx, xy, xz) - mean * mean.x, average(xy, yy, yz) - mean * mean.y,
+                        average(xz, yz, zz) - mean * mean.z);
+      all.push_back({place, normal, mean * -1, int(total(n))});
     }
-    const float share = count ? 1.0f / count : 0;
-    const Vec mean = sum * share;
-    all.push_back({thinnest_axis(a * share - mean * mean.x, b * share - mean * mean.y,
-                                 c * share - mean * mean.z),
-                   mean * -1, count});
   }
   return all;
 }

@@ -9,12 +9,13 @@ namespace hybridcc::geometry {
 Points thin(const Points&, float cube);
 
 struct Patch {
+  Vec point;
   Vec normal;  // Of unit length, and of either sign.
   Vec bulge;   // From the neighbours' mean to the point.
   int count;   // Neighbours, the point included.
 };
 
-// For each of `places`, the shape of the cloud within `radius`.
-std::vector<Patch> patches(const Points& cloud, const Points& places, float radius);
+// The shape of the cloud within `radius` of each of its points, in no particular order.
+std::vector<Patch> patches(const Points& cloud, float radius);
 
 }  // namespace hybridcc::geometry

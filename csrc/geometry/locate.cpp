@@ -42,19 +42,44 @@ Surfels sample_face(const Surfels& all, Vec nose, std::size_t most) {
   return chosen;
 }
 
+// Calls visit(surfel, its posed point, the template's nearest sample) for those near the template.
+// Looking up a batch first, without branches, lets the processor wait for many lookups at once.
+template <class Visit>
+void each_match(const Template& face, const Surfels& surfels, const Pose& pose, Visit visit) {
+  constexpr std::size_t kBatch = 128;
+  for (std::size_t first = 0; first < surfels.size(); first += kBatch) {
+    const Surfel* batch = &surfels[first];
+    const int size = int(std::min(kBatch, surfels.size() - first));
+    float x[kBatch], y[kBatch], z[kBatch];
+    int voxels[kBatch], kept[kBatch], samples[kBatch], count = 0;
+    for (int i = 0; i < size; ++i) {
+      const Vec q = pose(batch[i].point);
+      x[i] = q.x, y[i] = q.y, z[i] = q.z;
+    }
+#pragma omp simd
+    for (int i = 0; i < size; ++i) voxels[i] = face.voxel_of(x[i], y[i], z[i]);
+    for (int i = 0; i < size; ++i) {
+      kept[count] = i;
+      samples[count] = face.nearest[voxels[i]];
+      count += samples[count] >= 0;
+    }
+    for (int k = 0; k < count; ++k) {
+      const int i = kept[k];
+      visit(batch[i], Vec{x[i], y[i], z[i]}, face.samples[samples[k]]);
+    }
+  }
+}
+
 // One step of point-to-plane ICP, which ignores points farther than `reach` from the template.
 Pose improve(const Template& face, const Surfels& surfels, const Pose& pose, float reach,
              float Template::Sample::* weight) {
   LeastSquares<6> fit;
-  for (const Surfel& s : surfels) {
-    const Vec q = pose(s.point);
-    const auto* match = face.nearest_to(q);
-    if (!match) continue;
-    const Vec n = match->normal, lever = cross(q, n);
-    const float gap = dot(q - match->point, n);
+  each_match(face, surfels, pose, [&](const Surfel& s, Vec q, const Template::Sample& match) {
+    const Vec n = match.normal, lever = cross(q, n);
+    const float gap = dot(q - match.point, n);
     fit.add({lever.x, lever.y, lever.z, n.x, n.y, n.z}, gap,
-            s.share * match->*weight * tukey(gap, reach));
-  }
+            s.share * match.*weight * tukey(gap, reach));
+  });
   const auto step = fit.solve({1000, 1000, 1000, 1, 1, 1});
   return pose.then({step[0], step[1], step[2]}, {step[3], step[4], step[5]});
 }
@@ -62,14 +87,11 @@ Pose improve(const Template& face, const Surfels& surfels, const Pose& pose, flo
 // Points that lie on the template and lean as it does count for the pose; other near ones against.
 float score(const Template& face, const Surfels& surfels, const Pose& pose) {
   float total = 0;
-  for (const Surfel& s : surfels) {
-    const Vec q = pose(s.point);
-    const auto* match = face.nearest_to(q);
-    if (!match) continue;
-    const float lean = length(cross(pose.turn(s.normal), match->normal));
-    const float agreement = tukey(dot(q - match->point, match->normal), 8) * tukey(lean, 0.8f);
-    total += s.share * match->telling * (agreement - 0.3f);
-  }
+  each_match(face, surfels, pose, [&](const Surfel& s, Vec q, const Template::Sample& match) {
+    const float lean = length(cross(pose.turn(s.normal), match.normal));
+    const float agreement = tukey(dot(q - match.point, match.normal), 8) * tukey(lean, 0.8f);
+    total += s.share * match.telling * (agreement - 0.3f);
+  });
   return total;
 }
 
@@ -88,47 +110,36 @@ void keep_best(std::vector<Guess>& guesses, std::size_t count) {
 
 // The most pointed places, at least 15 mm apart, each as a point and the way that it points.
 Surfels likely_noses(const Points& cloud, std::size_t most) {
-  const Points places = thin(cloud, 8);
-  const auto shapes = patches(places, places, kNoseRadius);
+  const auto shapes = patches(thin(cloud, 8), kNoseRadius);
   std::vector<float> heights;
   for (const Patch& p : shapes) {
     // An edge bulges too, but along the surface. A small island has too few neighbours.
     const float height = std::abs(dot(p.bulge, p.normal)), along = length(cross(p.bulge, p.normal));
     heights.push_back(height / (1 + along * along / 64) * std::min(1.0f, p.count / 45.0f));
   }
-  std::vector<int> order(places.size());
+  std::vector<int> order(shapes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](int i) { return heights[i]; });
   Surfels noses;
   for (const int i : order) {
     if (noses.size() == most || heights[i] < 0.3f) break;
-    const auto close = [&](const Surfel& nose) { return length(nose.point - places[i]) < 15; };
-    if (std::ranges::none_of(noses, close)) noses.push_back({places[i], unit(shapes[i].bulge)});
+    const Vec place = shapes[i].point;
+    const auto close = [&](const Surfel& nose) { return length(nose.point - place) < 15; };
+    if (std::ranges::none_of(noses, close)) noses.push_back({place, unit(shapes[i].bulge)});
   }
   return noses;
 }
 
 }  // namespace
 
-const Template::Sample* Template::nearest_to(Vec place) const {
-  const Vec v = (place - corner) * (1 / voxel);
-  if (!(v.x >= 0 && v.y >= 0 && v.z >= 0 && v.x < shape[0] && v.y < shape[1] && v.z < shape[2])) {
-    return nullptr;
-  }
-  const int index = nearest[(int(v.x) * shape[1] + int(v.y)) * shape[2] + int(v.z)];
-  return index < 0 ? nullptr : &samples[index];
-}
-
 Pose locate(const Template& face, const Points& points, int noses) {
   // Spikes and dust have too few neighbours to be part of a surface.
-  const Points coarse = thin(points, kCoarse);
-  const auto shapes = patches(coarse, coarse, kNormalRadius);
   Points cloud;
   Surfels surfels;
-  for (std::size_t i = 0; i < coarse.size(); ++i) {
-    if (shapes[i].count < 5) continue;
-    cloud.push_back(coarse[i]);
-    surfels.push_back({coarse[i], shapes[i].normal});
+  for (const Patch& patch : patches(thin(points, kCoarse), kNormalRadius)) {
+    if (patch.count < 5) continue;
+    cloud.push_back(patch.point);
+    surfels.push_back({patch.point, patch.normal});
   }
 
   // Many rough guesses on few points, and then the best of them on more.
@@ -156,8 +167,9 @@ Pose locate(const Template& face, const Points& points, int noses) {
   Pose pose = guesses.front().pose;
   Points upper;
   for (const Vec point : points) {
-    const auto* match = face.nearest_to(pose(point));
-    if (match && match->rigid > 0.01f) upper.push_back(point);
+    const Vec q = pose(point);
+    const int match = face.nearest[face.voxel_of(q.x, q.y, q.z)];
+    if (match >= 0 && face.samples[match].rigid > 0.01f) upper.push_back(point);
   }
   Surfels fine;
   for (const Vec point : thin(upper, 3)) fine.push_back({point, {}});

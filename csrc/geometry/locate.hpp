@@ -15,11 +15,17 @@ struct Template {
     float rigid;    // How little expressions move it.
   };
 
-  // The sample nearest to a place, or null far from the face.
-  const Sample* nearest_to(Vec place) const;
+  // A place outside the grid gets the first voxel, a corner that is far from the face.
+  int voxel_of(float x, float y, float z) const {
+    const float per_mm = 1 / voxel;
+    x = (x - corner.x) * per_mm, y = (y - corner.y) * per_mm, z = (z - corner.z) * per_mm;
+    const bool inside =
+        (x >= 0) & (y >= 0) & (z >= 0) & (x < shape[0]) & (y < shape[1]) & (z < shape[2]);
+    return (int(inside ? x : 0) * shape[1] + int(inside ? y : 0)) * shape[2] + int(inside ? z : 0);
+  }
 
   std::vector<Sample> samples;
-  std::vector<std::int16_t> nearest;  // For each voxel, with z fastest; −1 for none.
+  std::vector<std::int16_t> nearest;  // The sample nearest to each voxel, z fastest; −1 for none.
   std::array<int, 3> shape;
   Vec corner;
   float voxel;

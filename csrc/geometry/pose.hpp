@@ -18,6 +18,12 @@ struct Vec {
 
 using Points = std::vector<Vec>;
 
+// Four values at once, which every processor has registers for.
+constexpr int kLanes = 4;
+using Lanes = float __attribute__((vector_size(4 * kLanes)));
+inline Lanes load(const float* x) { return Lanes{x[0], x[1], x[2], x[3]}; }
+inline float total(Lanes x) { return (x[0] + x[1]) + (x[2] + x[3]); }
+
 inline float dot(Vec a, Vec b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 inline float length(Vec a) { return std::sqrt(dot(a, a)); }
 inline Vec unit(Vec a) { return a * (1 / (length(a) + 1e-20f)); }
@@ -27,8 +33,8 @@ inline Vec cross(Vec a, Vec b) {
 
 // Tukey's weight: near 1 for a small residual, and 0 from `limit` on.
 inline float tukey(float residual, float limit) {
-  const float inside = 1 - residual * residual / (limit * limit);
-  return inside > 0 ? inside * inside : 0;
+  const float inside = 1 - residual * residual * (1 / (limit * limit));
+  return inside * (inside + std::abs(inside)) / 2;  // A branch here would often be mispredicted.
 }
 
 // Takes a scan's points into the face's frame, whose axes in the scan are x, y and z.
@@ -56,17 +62,14 @@ class LeastSquares {
   using Row = std::array<float, N>;
 
   void add(const Row& slopes, float residual, float weight) {
-    float row[kWidth] = {};
-    std::copy_n(slopes.begin(), N, row);
-    row[N] = -residual;
-    for (int i = 0; i < N; ++i) {
-      const float scaled = weight * slopes[i];
-#pragma omp simd
-      for (int j = 0; j < kWidth; ++j) system_[i][j] += scaled * row[j];
-    }
+    for (int i = 0; i < N; ++i) waiting_[i][count_] = slopes[i];
+    waiting_[N][count_] = -residual;
+    weights_[count_] = weight;
+    if (++count_ == kBatch) absorb();
   }
 
   Row solve(const Row& damping) {
+    absorb();
     for (int i = 0; i < N; ++i) system_[i][i] += damping[i];
     for (int pivot = 0; pivot < N; ++pivot) {
       for (int i = 0; i < N; ++i) {
@@ -81,8 +84,30 @@ class LeastSquares {
   }
 
  private:
-  static constexpr int kWidth = (N + 4) / 4 * 4;  // The right side too, in whole vectors.
-  float system_[N][kWidth] = {};
+  // Equations wait in columns, so that a batch of them is summed in lanes.
+  void absorb() {
+    for (; count_ % kLanes != 0; ++count_) {
+      weights_[count_] = 0;
+      for (auto& column : waiting_) column[count_] = 0;
+    }
+#pragma GCC unroll 6
+    for (int i = 0; i < N; ++i) {
+      Lanes sums[N + 1] = {};
+      for (int k = 0; k < count_; k += kLanes) {
+        const Lanes scaled = load(weights_ + k) * load(waiting_[i] + k);
+#pragma GCC unroll 7
+        for (int j = i; j <= N; ++j) sums[j] += scaled * load(waiting_[j] + k);
+      }
+      for (int j = i; j <= N; ++j) system_[i][j] += total(sums[j]);
+      for (int j = 0; j < i; ++j) system_[i][j] = system_[j][i];
+    }
+    count_ = 0;
+  }
+
+  static constexpr int kBatch = 128;
+  float waiting_[N + 1][kBatch], weights_[kBatch];
+  int count_ = 0;
+  float system_[N][N + 1] = {};
 };
 
 }  // namespace hybridcc::geometry

@@ -66,6 +66,19 @@ void find_sheet(Samples& samples, const Spline& generic) {
   }
 }
 
+// Like Spline::bent_to, but the bend has nodes twice as far apart, which is a sixteenth the work.
+Spline roughly_bent(Spline surface, Samples samples, float stiffness) {
+  const Lattice& fine = surface.lattice;
+  const Lattice coarse{fine.rows / 2 + 4, (fine.cols / 2 + 4) | 1, fine.bottom - 2.5f * fine.step,
+                       2 * fine.step};
+  for (auto& s : samples) s.point.z -= surface.at(s.point).height;
+  const Spline bend = Spline{coarse, Field(coarse.size())}.bent_to(samples, stiffness / 4);
+  for (int node = 0; node < fine.size(); ++node) {
+    surface.nodes[node] += bend.at(fine.place(node)).height;
+  }
+  return surface;
+}
+
 // Turns and shifts the pose until the points' mirror images lie on the surface.
 Pose symmetrised(const Pose& pose, const Samples& samples, const Spline& surface,
                  const Field& support) {
@@ -116,7 +129,7 @@ Resampled resample(const Points& points, Pose pose, const Spline& generic, const
     return all;
   };
   for (auto& s : samples) s.weight *= area(s.point);
-  const Spline rough = generic.bent_to(trusted(samples), 2 * stiffness);
+  const Spline rough = roughly_bent(generic, trusted(samples), stiffness);
   const Pose centred = symmetrised(pose, trusted(samples), rough, density(lattice, samples, 2));
 
   samples.clear();

@@ -1,5 +1,7 @@
 #include "geometry/spline.hpp"
 
+#include <cstring>
+
 namespace hybridcc::geometry {
 namespace {
 
@@ -7,12 +9,13 @@ namespace {
 struct Span {
   explicit Span(float place) : first(int(place) - 1) {
     const float t = place - int(place), s = 1 - t;
-    value = {s * s * s / 6, (3 * t * t * t - 6 * t * t + 4) / 6,
-             (3 * s * s * s - 6 * s * s + 4) / 6, t * t * t / 6};
-    slope = {-s * s / 2, 1.5f * t * t - 2 * t, 2 * s - 1.5f * s * s, t * t / 2};
+    const Lanes u{s, t, s, t};
+    constexpr Lanes cubic{1.0f / 6, 0.5f, 0.5f, 1.0f / 6}, square{0, -1, -1, 0};
+    value = (cubic * u + square) * u * u + Lanes{0, 2.0f / 3, 2.0f / 3, 0};
+    slope = (3 * cubic * u + 2 * square) * u * Lanes{-1, 1, -1, 1};
   }
   int first;
-  std::array<float, 4> value, slope;
+  Lanes value, slope;
 };
 
 // Without fused multiplies, the wider copy of a loop gives the same bits.
@@ -38,6 +41,25 @@ class BandedSystem {
       float* row = upper_[unknowns[a]];
       for (std::size_t b = a; b < N; ++b) row[unknowns[b] - unknowns[a]] += scaled * shares[b];
       right_[unknowns[a]] += scaled * target;
+    }
+  }
+
+  // The same for the 16 nodes of a patch, in a lattice that is `cols` wide.
+  void add(const Span& across, const Span& up, int cols, float target, float weight) {
+    const Lanes x = across.value;
+    // On a node's own line, only the entries from the diagonal on are stored.
+    const Lanes onwards[] = {x, {x[1], x[2], x[3], 0}, {x[2], x[3], 0, 0}, {x[3], 0, 0, 0}};
+    for (int i = 0; i < 4; ++i) {
+      for (int j = 0; j < 4; ++j) {
+        const int node = (up.first + i) * cols + across.first + j;
+        const float scaled = weight * up.value[i] * x[j];
+        right_[node] += scaled * target;
+        for (int k = i; k < 4; ++k) {
+          float* entries = upper_[node] + (k > i ? (k - i) * cols - j : 0);
+          const Lanes sum = load(entries) + scaled * up.value[k] * (k > i ? x : onwards[j]);
+          std::memcpy(entries, &sum, sizeof sum);
+        }
+      }
     }
   }
 
@@ -88,17 +110,13 @@ class BandedSystem {
 
 Spline::Value Spline::at(Vec p) const {
   const Span across(lattice.column(p.x)), up(lattice.row(p.y));
-  Value v{};
+  Lanes heights{}, rises{};
   for (int i = 0; i < 4; ++i) {
-    const float* row = &nodes[(up.first + i) * lattice.cols + across.first];
-    float height = 0, slope = 0;
-    for (int j = 0; j < 4; ++j)
-      height += across.value[j] * row[j], slope += across.slope[j] * row[j];
-    v.height += up.value[i] * height;
-    v.slope_x += up.value[i] * slope / lattice.step;
-    v.slope_y += up.slope[i] * height / lattice.step;
+    const Lanes row = load(&nodes[(up.first + i) * lattice.cols + across.first]);
+    heights += up.value[i] * row, rises += up.slope[i] * row;
   }
-  return v;
+  return {total(heights * across.value), total(heights * across.slope) / lattice.step,
+          total(rises * across.value) / lattice.step};
 }
 
 std::vector<float> Spline::heights() const {
@@ -120,13 +138,7 @@ Spline Spline::bent_to(const std::vector<Weighted>& points, float stiffness) con
   for (const auto& [p, weight] : points) {
     if (weight <= 0) continue;
     const Span across(lattice.column(p.x)), up(lattice.row(p.y));
-    std::array<int, 16> unknowns;
-    std::array<float, 16> shares;
-    for (int k = 0; k < 16; ++k) {
-      unknowns[k] = (up.first + k / 4) * cols + across.first + k % 4;
-      shares[k] = up.value[k / 4] * across.value[k % 4];
-    }
-    system.add(unknowns, shares, p.z - at(p).height, weight);
+    system.add(across, up, cols, p.z - at(p).height, weight);
   }
   // A little tension keeps slopes from running on for ever where there are no points.
   const float tension = 0.03f * stiffness;

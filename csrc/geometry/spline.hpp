@@ -18,6 +18,9 @@ struct Lattice {
     return column(p.x) >= 1 && column(p.x) < cols - 2 && row(p.y) >= 1 && row(p.y) < rows - 2;
   }
   int nearest(Vec p) const { return int(row(p.y) + 0.5f) * cols + int(column(p.x) + 0.5f); }
+  Vec place(int node) const {
+    return {(node % cols - (cols - 1) / 2.0f) * step, bottom + node / cols * step, 0};
+  }
   int size() const { return rows * cols; }
 };
 

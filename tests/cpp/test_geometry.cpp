@@ -37,9 +37,11 @@ void test_thinning_and_normals() {
   CHECK(merged.size() == 2 && merged[0].x == -2);
   Points plane = sheet(2);
   for (Vec& p : plane) p.z = 0.75f * p.x;
-  const auto found = patches(plane, {{0, 0, 0}, {0, 0, 500}}, 10);
+  plane.push_back({0, 0, 500});
+  auto found = patches(plane, 9);
+  std::ranges::sort(found, {}, [](const Patch& p) { return length(p.point); });
   CHECK(near(std::abs(dot(found[0].normal, {-0.6f, 0, 0.8f})), 1, 1e-4));
-  CHECK(length(found[0].bulge) < 0.01f && found[1].count == 0);
+  CHECK(length(found[0].bulge) < 0.01f && found.back().count == 1);
 }
 
 Spline fitted() {
@@ -82,6 +84,7 @@ void test_locating_from_any_pose() {
     const auto gap = [&](const Template::Sample& s) { return length(s.point - at); };
     face.nearest.push_back(std::ranges::min_element(face.samples, {}, gap) - face.samples.begin());
   }
+  face.nearest[0] = -1;
   const Pose truth = Pose{}.then({2, -1, 0}, {}).then({0, 1, 3}, {300, -200, 900});
   const Pose found = locate(face, moved(sheet(1.7f), truth), 8);
   CHECK(length(found.origin - truth.origin) < 1 && length(found.y - truth.y) < 0.02f);

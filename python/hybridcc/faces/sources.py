@@ -114,10 +114,11 @@ class Reader:
         results: list[Face | str] = []
         size = _BATCH_A_THREAD * comm.size * comm.from_first(workers.threads)
         with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
+            each = pool.map if len(scans) > 1 else map  # A new thread starts with cold memory.
             for start in range(0, len(scans), size):
                 batch = scans[start : start + size]
                 with comm.together():
-                    mine = list(pool.map(self._face_or_reason, batch[comm.rank :: comm.size]))
+                    mine = list(each(self._face_or_reason, batch[comm.rank :: comm.size]))
                 parts = comm.allgather(mine)
                 results += [parts[i % comm.size][i // comm.size] for i in range(len(batch))]
                 if len(scans) > size:

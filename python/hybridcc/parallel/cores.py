@@ -26,7 +26,7 @@ class Placement:
             cores = frozenset(os.sched_getaffinity(0))
         else:
             cores = frozenset(range(os.cpu_count() or 1))
-        return cls(socket.gethostname(), cores, cgroup_quota())
+        return cls(socket.gethostname(), cores, _own_quota())
 
     def fair_share(self, everyone: Sequence["Placement"]) -> float:
         """This rank's part of its cores and quota. `everyone` includes this rank."""
@@ -42,6 +42,9 @@ def cgroup_quota(root: Path = Path("/sys/fs/cgroup")) -> float:
             quota, period = " ".join((root / name).read_text() for name in names).split()
             return math.inf if quota in ("max", "-1") else int(quota) / int(period)
     return math.inf
+
+
+_own_quota = cache(cgroup_quota)  # Reading it takes longer than predicting a row.
 
 
 def thread_count(requested: int | None, fair_share: float) -> int:
