@@ -50,6 +50,7 @@ add_library(engine STATIC
   csrc/geometry/locate.cpp
   csrc/geometry/resample.cpp
   csrc/geometry/spline.cpp
+  csrc/nn/averaging.cpp
   csrc/nn/block.cpp
   csrc/nn/classic.cpp
   csrc/nn/forward.cpp

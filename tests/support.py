@@ -1,5 +1,6 @@
 """Helpers for all Python tests."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+OPEN_MPI_LIBRARY = "libmpi.so.40"
+PLANTS = ROOT / "tests/python/fixtures/plants.csv"
 
 
 def need(present, what):
@@ -24,19 +27,59 @@ def python_command(*arguments, ranks=None):
     command = [sys.executable, *map(str, arguments)]
     if ranks is None:
         return command
-    mpirun = shutil.which("mpirun", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    need(mpirun, "mpirun")
-    return [mpirun, "-n", str(ranks), *command]
+    return [*mpirun(), "-n", str(ranks), *command]
 
 
-def run_python(*arguments, ranks=None, env=None, timeout=240):
+def mpirun():
+    """MPICH's launcher, unless MPI4PY_LIBMPI has chosen Open MPI's library."""
+    if os.environ.get("MPI4PY_LIBMPI") == OPEN_MPI_LIBRARY:
+        return [*open_mpirun(), "--oversubscribe", "--bind-to", "none"]
+    found = shutil.which("mpirun", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    need(found, "mpirun")
+    return [found]
+
+
+def open_mpirun():
+    need(shutil.which("mpirun.openmpi"), "Debian's openmpi-bin")
+    return ["mpirun.openmpi", "--allow-run-as-root"]
+
+
+def run_python(*arguments, ranks=None, launcher=(), env=None, timeout=240):
     return subprocess.run(
-        python_command(*arguments, ranks=ranks),
+        [*launcher, *python_command(*arguments, ranks=ranks)],
         capture_output=True,
         text=True,
         timeout=timeout,
         env=os.environ | (env or {}),
     )
+
+
+def results_of(script, *arguments, **options):
+    """Run a script that prints JSON."""
+    done = run_python(script, *arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def on_ranks(ranks, statements, **options):
+    """What each rank's `result` is, or its error. The statements find X, y, rank and model."""
+    script = f"""
+import json, os, numpy as np
+from sklearn.datasets import load_iris
+from hybridcc import CascadeClassifier, world
+comm = world()
+X, y = load_iris(return_X_y=True)
+rank = comm.rank
+model = CascadeClassifier(comm=comm, max_units=32)
+try:
+    {statements}
+except ValueError as error:
+    result = str(error)
+results = comm.gather(result)
+if rank == 0:
+    print(json.dumps(results))
+"""
+    return results_of("-c", script, ranks=ranks, **options)
 
 
 def hybridcc(*arguments):

@@ -1,4 +1,5 @@
 // hybridcc._core. Its Python signatures are in python/hybridcc/_core.pyi.
+#include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -17,17 +18,29 @@ namespace {
 using namespace py::literals;
 using Arrays = std::vector<py::array>;
 
+py::array borrow(std::span<std::int32_t> words) {
+  const py::capsule base(words.data());  // An array with a base is not a copy.
+  return py::array_t<std::int32_t>(std::ssize(words), words.data(), base);
+}
+
 // The kernels, threads and ranks that a call runs on.
 struct Engine {
-  Engine(const std::string& level, int threads, int rank, int ranks, py::object add_over_ranks,
-         py::object should_stop)
-      : kernels(simd::level(level)), context{threads, rank, ranks, {}, {}} {
-    require(threads > 0 && 0 <= rank && rank < ranks, "bad number of threads or ranks");
-    require(ranks == 1 || !add_over_ranks.is_none(), "several ranks need add_over_ranks");
-    context.add_over_ranks = [add_over_ranks](std::span<std::int32_t> words) {
+  Engine(const std::string& level, int threads, py::object comm, py::object should_stop,
+         bool sharded)
+      : kernels(simd::level(level)), context{threads, 0, 1, {}, {}, sharded} {
+    require(threads > 0 && !(sharded && comm.is_none()), "bad threads, or shards without ranks");
+    if (!comm.is_none()) {
+      context.rank = comm.attr("rank").cast<int>();
+      context.ranks = comm.attr("size").cast<int>();
+    }
+    context.add_over_ranks = [comm](std::span<std::int32_t> words) {
       const py::gil_scoped_acquire gil;
-      const py::capsule borrowed(words.data());  // An array with a base is not a copy.
-      add_over_ranks(py::array_t<std::int32_t>(std::ssize(words), words.data(), borrowed));
+      comm.attr("add_in_place")(borrow(words));
+    };
+    context.start_adding = [comm](std::span<std::int32_t> words) {
+      const py::gil_scoped_acquire gil;
+      // pybind11's wrapper takes the GIL whenever it is called, copied or destroyed.
+      return comm.attr("start_adding")(borrow(words)).cast<Context::PendingSum>();
     };
     context.should_stop = [should_stop] {
       const py::gil_scoped_acquire gil;
@@ -124,17 +137,19 @@ void bind_block(py::module_& m) {
       "train_block",
       [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
          py::array batches, const nn::AdamSettings& adam, py::array units, py::array output,
-         py::array bias, py::array frozen_outputs, float carry) {
+         py::array bias, py::array frozen_outputs, float carry, Index period, float share) {
         const nn::Goal goal = holds<std::int32_t>(targets)
                                   ? nn::Goal{span<const std::int32_t>(targets), {}, smoothing}
                                   : nn::Goal{{}, view<const float>(targets)};
         const nn::Block block{view<float>(units), view<float>(output), view<float>(bias),
                               view<const float>(frozen_outputs), carry};
         return without_gil(nn::train_block, e.kernels, e.context, features(parts), goal,
-                           view<const std::int64_t>(batches), adam, block);
+                           view<const std::int64_t>(batches), adam, block,
+                           nn::Averaging{period, share});
       },
       "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a, "adam"_a,
-      "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a);
+      "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a, "period"_a = 0,
+      "share"_a = 1);
 }
 
 void bind_classic(py::module_& m) {
@@ -179,9 +194,8 @@ PYBIND11_MODULE(_core, m) {
     return names;
   });
   py::class_<Engine>(m, "Engine")
-      .def(py::init<const std::string&, int, int, int, py::object, py::object>(), "simd"_a,
-           "threads"_a, "rank"_a = 0, "ranks"_a = 1, "add_over_ranks"_a = py::none(),
-           "should_stop"_a = py::none());
+      .def(py::init<const std::string&, int, py::object, py::object, bool>(), "simd"_a, "threads"_a,
+           "comm"_a = py::none(), "should_stop"_a = py::none(), "sharded"_a = false);
   bind_inputs(m);
   bind_forward(m);
   bind_block(m);

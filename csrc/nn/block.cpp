@@ -1,5 +1,7 @@
 #include "nn/block.hpp"
 
+#include <optional>
+
 #include "nn/block_part.hpp"
 
 namespace hybridcc::nn {
@@ -30,10 +32,11 @@ Block slice(Block block, Range units) {
 // result.
 class Trainer {
  public:
-  Trainer(const Job& job, const Context& context, const Block& block)
+  Trainer(const Job& job, const Context& context, const Block& block, const Averaging& averaging)
       : job_(job),
         context_(context),
         block_(block),
+        averaging_(averaging),
         team_(context,
               4.0 * job.batches.cols * (block.units.rows + block.bias.cols) * block.output.rows) {}
 
@@ -48,7 +51,7 @@ class Trainer {
     if (!team_.meet(thread, [&] { make_parts(); })) return;
     const int members = team_.size() / int(parts_.size()), member = thread % members;
     Part& part = parts_[thread / members];
-    const bool divided = parts_.size() > 1 || context_.ranks > 1;
+    const bool divided = parts_.size() > 1 || has_replicas();
     for (Index step = 0; step < job_.batches.rows; ++step) {
       part.forward(member, step);
       if (divided && !team_.meet(thread, [&] { add_sums(); })) return;
@@ -65,6 +68,7 @@ class Trainer {
       const Range units = split(block_.units.cols, i, count, kPanel);
       parts_.emplace_back(job_, count > 1 ? slice(block_, units) : block_, team_.size() / count);
     }
+    if (context_.sharded) averager_.emplace(context_, averaging_, all_weights());
   }
 
   // Leaves the total in the first part. The word after it counts the ranks that want to stop, so
@@ -76,22 +80,42 @@ class Trainer {
       const std::int32_t* more = part.sums().data;
       for (std::size_t i = 0; i < words; ++i) total.data[i] += std::uint32_t(more[i]);
     }
-    if (context_.ranks == 1) return;
+    if (!has_replicas()) return;
     total.data[words] = team_.poll();
     context_.add_over_ranks({total.data, words + 1});
     stop_votes_ = total.data[words];
   }
 
   void end_step() {
-    ++steps_done_;
-    stop_ = context_.ranks > 1 ? stop_votes_ > 0 : team_.poll();
+    const Index steps = job_.batches.rows;
+    const double pace = job_.settings.pace(steps_done_++, steps);
+    if (!averager_) {
+      stop_ = has_replicas() ? stop_votes_ > 0 : team_.poll();
+      return;
+    }
+    if (averager_->after_step(pace, steps_done_ == steps, team_.poll())) {
+      for (Part& part : parts_) part.adopt(parts_.front().bias());
+    }
+    stop_ = averager_->stopped();
+  }
+
+  bool has_replicas() const { return context_.ranks > 1 && !context_.sharded; }
+
+  // In an order that does not depend on the number of parts.
+  Averager::Runs all_weights() const {
+    Averager::Runs runs{parts_.front().bias()};
+    for (const Part& part : parts_) part.list_unit_weights(runs);
+    for (const Part& part : parts_) part.list_output_weights(runs);
+    return runs;
   }
 
   const Job job_;
   const Context& context_;
   const Block& block_;
+  const Averaging averaging_;
   Team team_;
   std::vector<Part> parts_;
+  std::optional<Averager> averager_;
   Index steps_done_ = 0, stop_votes_ = 0;
   bool stop_ = false;
 };
@@ -118,9 +142,9 @@ void check(const Features& features, const Goal& goal, View<const std::int64_t> 
 
 Index train_block(const simd::Kernels& kernels, const Context& context, const Features& features,
                   const Goal& goal, View<const std::int64_t> batches, const AdamSettings& settings,
-                  const Block& block) {
+                  const Block& block, const Averaging& averaging) {
   check(features, goal, batches, block);
-  return Trainer({kernels, features, goal, batches, settings}, context, block).run();
+  return Trainer({kernels, features, goal, batches, settings}, context, block, averaging).run();
 }
 
 }  // namespace hybridcc::nn

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/team.hpp"
+#include "nn/averaging.hpp"
 #include "nn/layout.hpp"
 
 namespace hybridcc::nn {
@@ -20,11 +21,16 @@ struct AdamSettings {
   float decay = 0, ridge = 0;
   float beta1 = 0.9f, beta2 = 0.99f, epsilon = 1e-8f;
   Index warmup = 1;
+
+  // The share of the peak rates at a step, counted from 0.
+  double pace(Index step, Index steps) const {
+    return std::min(double(step + 1) / double(warmup), 1 - double(step) / double(steps));
+  }
 };
 
 // outputs = carry · frozen_outputs + bias + gelu(features · units) · output
 //
-// Each rank passes its own units, cut at multiples of kPanel, and their rows of `output`. When
+// Each replica passes its own units, cut at multiples of kPanel, and their rows of `output`. When
 // `units` has no rows there is no hidden layer: `output` reads the features after the constant.
 struct Block {
   View<float> units;   // features × units
@@ -35,8 +41,10 @@ struct Block {
 };
 
 // Takes one step for each row of `batches`, in place. Returns the number of steps taken, which is
-// the same on every rank and is smaller when any of them was asked to stop.
+// the same on every rank and is smaller when any of them was asked to stop. Shards each train
+// the whole block.
 Index train_block(const simd::Kernels&, const Context&, const Features&, const Goal&,
-                  View<const std::int64_t> batches, const AdamSettings&, const Block&);
+                  View<const std::int64_t> batches, const AdamSettings&, const Block&,
+                  const Averaging& = {});
 
 }  // namespace hybridcc::nn

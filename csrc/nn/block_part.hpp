@@ -65,6 +65,30 @@ class Part {
     bias_.weights.copy_to(block_.bias);
   }
 
+  void list_unit_weights(Averager::Runs& runs) const {
+    const Panels& w = units_.weights;
+    for (Index panel = 0; panel < w.count; ++panel) {
+      runs.emplace_back(w.grid(0, panel).data, w.rows * kPanel);
+    }
+  }
+
+  void list_output_weights(Averager::Runs& runs) const {
+    const Panels& w = output_.weights;
+    for (Index row = 0; row < w.rows; ++row) {
+      for (Index j = 0; j < outputs_; j += kPanel) {
+        runs.emplace_back(&w.at(row, j), std::min(kPanel, outputs_ - j));
+      }
+    }
+  }
+
+  std::span<float> bias() const { return {bias_.weights.grid().data, std::size_t(outputs_)}; }
+
+  // Call after changing the weights from outside.
+  void adopt(std::span<const float> new_bias) {
+    for (Index j = 0; j < outputs_; ++j) bias()[j] = new_bias[j];
+    for (Index panel = 0; panel < units_.weights.count; ++panel) transpose_output(panel);
+  }
+
   void forward(int thread, Index step) {
     const Range rows = split(batch_, thread, threads_, kStrip);
     const RowNumbers mine = batch_rows(step, rows);
@@ -147,7 +171,7 @@ class Part {
   simd::AdamStep adam_step(Index step, float peak_rate, bool penalised) const {
     const AdamSettings& s = settings_;
     const double t = double(step + 1);
-    const double rate = peak_rate * std::min(t / double(s.warmup), 1 - (t - 1) / batches_.rows);
+    const double rate = peak_rate * s.pace(step, batches_.rows);
     const double unbias = std::sqrt(1 - std::pow(s.beta2, t));
     return {1.0f / float(batch_),
             penalised ? s.ridge : 0,

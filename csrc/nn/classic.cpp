@@ -9,7 +9,7 @@ namespace {
 
 void check(const Features& features, const Patterns& patterns, View<const float> weights) {
   features.check(patterns.rows);
-  require(!patterns.rows.empty() && patterns.weights.size() == patterns.rows.size() &&
+  require(patterns.weights.size() == patterns.rows.size() &&
               patterns.values.rows == std::ssize(patterns.rows),
           "each pattern needs a weight and values");
   require(weights.rows == features.width() && weights.cols > 0, "weights do not fit the features");

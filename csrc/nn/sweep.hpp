@@ -7,7 +7,7 @@
 namespace hybridcc::nn {
 
 // The rows are cut into slices that depend on the job alone. Each slice is summed by one thread of
-// one rank, and the slices are then added in order.
+// one rank, and the slices are then added in order. Shards then add their totals in order.
 class Sweep {
  public:
   // The sums form a matrix of `height` × `width`, where the width is whole panels.
@@ -19,11 +19,13 @@ class Sweep {
         slices_(std::clamp<Index>(
             std::min(std::ssize(rows) / kLeastRows, kMostWords / (height * width)), 1,
             kMostSlices)),
-        team_(context, std::min(4.0 * rows.size() * height * width, slices_ * 1e6) / context.ranks),
+        team_(context, std::min(4.0 * rows.size() * height * width, slices_ * 1e6) / replicas_),
         inputs_(padded(team_.size() * kGroup, features.width())),
         lines_(team_.size(), kGroup * features.lines_a_row()),
         parts_(slices_, height * width),
-        words_(context.ranks > 1 ? slices_ * parts_.cols + 1 : 0),
+        shard_totals_(context.sharded ? context.ranks : 0, parts_.cols),
+        words_(context.ranks > 1 ? (context.sharded ? context.ranks : slices_) * parts_.cols + 1
+                                 : 0),
         total_(height, width) {}
 
   int threads() const { return team_.size(); }
@@ -40,7 +42,7 @@ class Sweep {
   template <class Add, class Conclude>
   void repeat(Add add, Conclude conclude) {
     bool again = true;
-    const Range ours = split(slices_, context_.rank, context_.ranks);
+    const Range ours = split(slices_, context_.rank % replicas_, replicas_);
     team_.run([&](int thread) {
       const Range mine = split(ours.size(), thread, team_.size());
       const auto end_epoch = [&] { again = conclude(View<const float>(total_), combine(ours)); };
@@ -70,31 +72,43 @@ class Sweep {
   // Leaves the sum of all slices in total_, and says whether any rank wants to stop.
   bool combine(Range ours) {
     bool stop_asked = team_.poll();
-    if (context_.ranks > 1) {
-      // Every other rank adds zeros to a slice's bit patterns, so they arrive unchanged.
-      std::ranges::fill(words_, 0);
-      std::memcpy(&words_[ours.begin * parts_.cols], parts_[ours.begin],
-                  ours.size() * parts_.cols * sizeof(float));
-      words_.back() = stop_asked;
-      context_.add_over_ranks(words_);
-      stop_asked = words_.back() > 0;
-      std::memcpy(parts_.data, words_.data(), slices_ * parts_.cols * sizeof(float));
-    }
-    total_.clear();
-    for (Index slice = 0; slice < slices_; ++slice) {
-      for (Index i = 0; i < parts_.cols; ++i) total_.data[i] += parts_[slice][i];
+    if (replicas_ > 1) share(parts_, ours, stop_asked);
+    add_up(parts_);
+    if (context_.sharded) {
+      std::copy_n(total_.data, parts_.cols, shard_totals_[context_.rank]);
+      share(shard_totals_, {context_.rank, context_.rank + 1}, stop_asked);
+      add_up(shard_totals_);
     }
     return stop_asked;
+  }
+
+  // Every other rank adds zeros to the bit patterns of our rows, so they arrive unchanged.
+  void share(View<float> sums, Range ours, bool& stop_asked) {
+    std::ranges::fill(words_, 0);
+    std::memcpy(&words_[ours.begin * sums.cols], sums[ours.begin],
+                ours.size() * sums.cols * sizeof(float));
+    words_.back() = stop_asked;
+    context_.add_over_ranks(words_);
+    stop_asked = words_.back() > 0;
+    std::memcpy(sums.data, words_.data(), sums.rows * sums.cols * sizeof(float));
+  }
+
+  void add_up(View<const float> sums) {
+    total_.clear();
+    for (Index row = 0; row < sums.rows; ++row) {
+      for (Index i = 0; i < sums.cols; ++i) total_.data[i] += sums[row][i];
+    }
   }
 
   const Context& context_;
   const Features& features_;
   const RowNumbers rows_;
+  const Index replicas_ = context_.sharded ? 1 : context_.ranks;
   const Index slices_;
   Team team_;
   Matrix<float> inputs_;
   Matrix<const float*> lines_;
-  Matrix<float> parts_;
+  Matrix<float> parts_, shard_totals_;
   std::vector<std::int32_t> words_;
   Matrix<float> total_;
 };

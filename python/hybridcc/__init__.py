@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hybridcc.loading import load
     from hybridcc.models import CascadeClassifier, CascadeRegressor
+    from hybridcc.parallel import world
 
-__all__ = ["CascadeClassifier", "CascadeRegressor", "load"]
+__all__ = ["CascadeClassifier", "CascadeRegressor", "load", "world"]
+_HOMES = {"load": "loading", "world": "parallel"}
 
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, which `hybridcc --help` should not wait for.
     if name in __all__:
-        return getattr(
-            import_module("hybridcc.loading" if name == "load" else "hybridcc.models"), name
-        )
+        return getattr(import_module(f"hybridcc.{_HOMES.get(name, 'models')}"), name)
     if name == "__version__":
         return import_module("importlib.metadata").version("hybridcc")
     raise AttributeError(f"module 'hybridcc' has no attribute {name!r}")

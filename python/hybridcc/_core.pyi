@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybridcc.arrays import Doubles, Floats, Indices
+from hybridcc.parallel import Communicator
 
 PANEL: int
 SLOPE_OFFSET: float
@@ -20,10 +21,9 @@ class Engine:
         self,
         simd: str,
         threads: int,
-        rank: int = 0,
-        ranks: int = 1,
-        add_over_ranks: Callable[[NDArray[np.int32]], None] | None = None,
+        comm: Communicator | None = None,
         should_stop: Callable[[], bool] | None = None,
+        sharded: bool = False,
     ) -> None: ...
 
 class Layer:
@@ -109,6 +109,8 @@ def train_block(
     bias: Floats,
     frozen_outputs: Floats,
     carry: float,
+    period: int = 0,
+    share: float = 1,
 ) -> int: ...
 def train_outputs(
     engine: Engine,

@@ -28,3 +28,10 @@ def native(table: Array) -> Array:
 
 def chunks(table: Array) -> Iterator[tuple[slice, Array]]:
     return ((rows, native(table[rows])) for rows in row_runs(table))
+
+
+def chosen_chunks(table: Array, chosen: Indices) -> Iterator[tuple[slice, Array]]:
+    """Like ``chunks(table[chosen])``, but each is gathered late, and fits a core's cache."""
+    step = max(1, _CHUNK_VALUES // 16 // table.shape[1])
+    runs = (slice(start, start + step) for start in range(0, len(chosen), step))
+    return ((run, native(table[chosen[run]])) for run in runs)

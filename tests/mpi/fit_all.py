@@ -16,6 +16,11 @@ labels, values = (X[:, 0] * X[:, 1] > 0) + (X[:, 2] > 1) * 1, X[:, :2] ** 2
 jobs = {
     "large": (CascadeClassifier(max_units=200, steps=150), X, labels),
     "small": (CascadeRegressor(max_units=40, block_size=20, steps=60), X[:300, :4], values[:300]),
+    "pool": (
+        CascadeClassifier(max_units=128, block_size=64, steps=80, exchange="round", pool_size=3),
+        X[:, :30],
+        labels,
+    ),
     "classic": (CascadeClassifier("classic", max_units=3, siblings=True), X[:, :30], labels),
     "gaussian": (
         CascadeRegressor("classic", max_units=3, activation="gaussian", steps=30),

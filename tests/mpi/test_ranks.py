@@ -1,6 +1,5 @@
 """Real jobs under mpirun."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -9,17 +8,13 @@ from hybridcc import load
 from hybridcc.faces import FaceRecognizer
 from hybridcc.io.archive import read_archive
 from hybridcc.models.sampling import digest
-from support import ROOT, run_python
+from support import PLANTS, on_ranks, results_of, run_python
 
-PLANTS = ROOT / "tests/python/fixtures/plants.csv"
+pytestmark = pytest.mark.usefixtures("each_mpi")
 
 
 def digests(ranks, threads):
-    result = run_python(
-        "-m", "mpi4py", Path(__file__).with_name("fit_all.py"), threads, ranks=ranks
-    )
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
+    return results_of(Path(__file__).with_name("fit_all.py"), threads, ranks=ranks)
 
 
 @pytest.fixture(scope="module")
@@ -30,29 +25,6 @@ def alone():
 @pytest.mark.parametrize(("ranks", "threads"), [(1, 2), (2, 1), (2, 2), (3, 1)])
 def test_every_layout_gives_every_rank_the_same_bits(alone, ranks, threads):
     assert digests(ranks, threads) == alone * ranks
-
-
-def on_two_ranks(statements):
-    """What each rank's `result` is, or its error."""
-    script = f"""
-import json, numpy as np
-from mpi4py import MPI
-from sklearn.datasets import load_iris
-from hybridcc import CascadeClassifier
-X, y = load_iris(return_X_y=True)
-rank = MPI.COMM_WORLD.rank
-model = CascadeClassifier(comm=MPI.COMM_WORLD, max_units=32)
-try:
-    {statements}
-except ValueError as error:
-    result = str(error)
-results = MPI.COMM_WORLD.gather(result)
-if rank == 0:
-    print(json.dumps(results))
-"""
-    done = run_python("-m", "mpi4py", "-c", script, ranks=2, timeout=60)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 @pytest.mark.parametrize(
@@ -67,15 +39,15 @@ if rank == 0:
     ],
 )
 def test_a_mismatch_is_an_error_on_all_ranks(statements, message):
-    first, second = on_two_ranks(statements)
+    first, second = on_ranks(2, statements)
     assert message in first
     assert message in second
 
 
 @pytest.mark.parametrize("extra", ["", "max_time=0.3, steps=200_000"])
 def test_ranks_agree_without_a_seed_and_against_the_clock(extra):
-    first, second = on_two_ranks(
-        f"result = model.set_params({extra}).fit(X, y).predict_proba(X).tolist()"
+    first, second = on_ranks(
+        2, f"result = model.set_params({extra}).fit(X, y).predict_proba(X).tolist()"
     )
     assert first == second
     assert len(first) == 150
@@ -112,9 +84,3 @@ def test_the_demo_enrols_on_two_ranks_as_one_process_would(tmp_path):
     FaceRecognizer(n_threads=1).enroll(tmp_path / "gallery").save(tmp_path / "alone.hcc")
     together, alone = (read_archive(tmp_path / name).arrays for name in ("faces.hcc", "alone.hcc"))
     assert digest(*together.values()) == digest(*alone.values())
-
-
-def test_a_launcher_of_another_mpi_is_detected():
-    result = run_python("-m", "hybridcc", "doctor", env={"SLURM_STEP_NUM_TASKS": "2"})
-    assert result.returncode == 2
-    assert "MPI sees each alone" in result.stderr

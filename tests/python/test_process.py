@@ -52,10 +52,10 @@ except KeyboardInterrupt:
 def test_a_forked_child_can_use_threads():
     script = SETUP + """
 import os
-model = CascadeClassifier(max_units=32, n_threads=2).fit(X, y)
+model = CascadeClassifier(max_units=32, n_threads=2, random_state=0).fit(X, y)
 expected = model.predict(X)
 if os.fork() == 0:
-    os._exit(int((model.predict(X) != expected).any()))
+    os._exit(int(([model.predict(X), model.fit(X, y).predict(X)] != expected).any()))
 raise SystemExit(os.wait()[1] or int((model.predict(X) != expected).any()))
 """  # fmt: skip
     assert run_python("-c", script, timeout=60).returncode == 0
@@ -88,11 +88,25 @@ def test_threads_come_from_the_parameter_then_the_environment_then_the_cores(mon
     assert (thread_count(None, 2.9), thread_count(None, 0.5)) == (2, 1)
 
 
-def test_cgroup_quota(tmp_path):
-    assert cgroup_quota(tmp_path) == math.inf
-    for text, cores in ("max 100000\n", math.inf), ("250000 100000\n", 2.5):
-        (tmp_path / "cpu.max").write_text(text)
-        assert cgroup_quota(tmp_path) == cores
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, math.inf),
+        ("0::/job/step", {"job/cpu.max": "250 100", "job/step/cpu.max": "max 100"}, 2.5),
+        ("0::/seen/from/the/host", {"cpu.max": "400 100"}, 4),
+        (
+            "5:memory:/\n2:cpu,cpuacct:/a",
+            {"cpu/a/cpu.cfs_quota_us": "300", "cpu/a/cpu.cfs_period_us": "200"},
+            1.5,
+        ),
+    ],
+)
+def test_cgroup_quota(tmp_path, membership, files, cores):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cgroup_quota(tmp_path) == cores
 
 
 def test_simd_level_can_be_forced(monkeypatch):

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from hybridcc.io.cells import TableError
-from hybridcc.io.tables import read_table
-from hybridcc.models.tabular import read_training_table
+from hybridcc.io.tables import pieces
+from hybridcc.io.training import Request, read_training_table
+from hybridcc.parallel import Communicator
 
 CLEAN = "size,colour,kind\n1.5,red,a\n2.25,blue,b\n-3,red,a\n4,green,b\n"
 INPUTS = [[1.5, 0, 0, 1], [2.25, 1, 0, 0], [-3, 0, 0, 1], [4, 0, 1, 0]]
@@ -17,7 +18,7 @@ def read(tmp_path):
     def read(content, target="kind", task="auto", text=()):
         path = tmp_path / "t.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_training_table(path, [target], task, text, [])
+        return read_training_table(Request(path, [target], task, text), Communicator())
 
     return read
 
@@ -115,5 +116,5 @@ def test_truth_values_and_dates_read_alike_from_csv_and_parquet(read):
 
 def test_a_lone_column_keeps_its_empty_cells(tmp_path):
     (tmp_path / "t.csv").write_text('x\n1\n\n""\n2\n')
-    values = read_table(tmp_path / "t.csv", ["x"]).column("x").numbers()
+    values = next(pieces(tmp_path / "t.csv", ["x"]))().column("x").numbers()
     np.testing.assert_array_equal(values, [1, np.nan, 2])

@@ -15,6 +15,7 @@ _STOP_REASONS = {
     "solved": "every training row was right",
     "max_units": "max_units was reached",
     "max_time": "max_time was reached",
+    "unfinished": "not yet; this is a checkpoint",
 }
 
 

@@ -8,6 +8,7 @@ from itertools import groupby
 import hybridcc
 from hybridcc.cli.job import Job
 from hybridcc.parallel import Workers
+from hybridcc.parallel.cores import PINNED
 from hybridcc.parallel.launcher import mpi_library
 from hybridcc.parallel.workers import simd_levels
 
@@ -30,6 +31,9 @@ def doctor(job: Job) -> None:
         "ranks": str(job.comm.size),
         "hosts": str(len(set(hosts))),
     } | {f"rank {rank}": text for rank, text in enumerate(lines)}
+    pinned = any(job.comm.allgather(place.is_pinned()))
+    if pinned or workers.complaint:
+        facts["note"] = workers.complaint or PINNED
     job.result("\n".join(f"{name:<10}{value}" for name, value in facts.items()))
 
 

@@ -1,9 +1,8 @@
 """Runs one command on every rank, of which only the first speaks."""
 
 import logging
-import os
+import signal
 import sys
-import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +14,9 @@ import typer
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from hybridcc.parallel import Communicator, communicator
-from hybridcc.parallel.launcher import LaunchError, world
+from hybridcc.io.atomic import check_writable
+from hybridcc.parallel import Communicator, communicator, world
+from hybridcc.parallel.failure import MISTAKES, Terminated, describe, exit_status
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,7 @@ class Job:
         with self.comm.together():
             if not self.speaks:
                 return
-            if path.is_dir():
-                raise ValueError(f"{path}: this is a folder, so it cannot be the output file")
-            if not os.access(path.resolve().parent, os.W_OK):
-                raise ValueError(f"{path}: its folder does not exist, or is not writable")
+            check_writable(path)
             if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
                 raise ValueError(f"{path}: the output would replace an input")
 
@@ -74,43 +71,30 @@ class _Notes(logging.Handler):
         self.job.note("warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
 
 
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
 @contextmanager
 def started() -> Iterator[Job]:
     """Join the launcher's ranks, if any. A user's mistake becomes one message and exit status 2."""
     job = Job(None, Communicator())
     logger = logging.getLogger("hybridcc")
+    usual_handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         mpi = world()
         job = Job(mpi, communicator(mpi))
         logger.handlers, logger.propagate = [_Notes(job)], False
         logger.setLevel(logging.INFO)
-        with warnings.catch_warnings():
+        with job.comm.all_or_abort(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: logger.warning("%s", message)
             yield job
         sys.stdout.flush()
-    except (BrokenPipeError, typer.Exit):
+    except BrokenPipeError:
         raise
-    except (ValueError, OSError, LaunchError, MemoryError) as error:
-        shared = job.comm.failed_everywhere()
-        if job.speaks or not shared:
-            print(f"error: {_describe(error)}", file=sys.stderr, flush=True)
-        if not shared:
-            job.mpi.Abort(2)
-        raise typer.Exit(2) from error
-    except BaseException as error:
-        interrupted = isinstance(error, KeyboardInterrupt)
-        if interrupted:
-            job.note("interrupted")
-        if job.mpi is not None:  # The other ranks would wait for this one for ever.
-            if not interrupted:
-                traceback.print_exc()
-            job.mpi.Abort(130 if interrupted else 1)
-        raise
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, MemoryError):
-        return f"out of memory ({error})"
-    return str(error)
+    except (*MISTAKES, KeyboardInterrupt, Terminated) as error:
+        job.note(f"error: {describe(error)}" if isinstance(error, MISTAKES) else "interrupted")
+        job.comm.allgather(None)  # A launcher may kill all ranks as soon as one has left.
+        raise typer.Exit(exit_status(error)) from error
+    finally:
+        signal.signal(signal.SIGTERM, usual_handler)

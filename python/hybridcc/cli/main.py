@@ -25,9 +25,23 @@ class Model(StrEnum):
     cascade = "cascade"
 
 
-TableFile = Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV, Parquet or NPZ.")]
+TableFile = Annotated[
+    Path, Argument(metavar="TABLE", help="CSV, TSV, Parquet or NPZ, or a folder of them.")
+]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 Columns = list[str] | None
+Targets = Annotated[
+    Columns, Option(metavar="COLUMN", help="What to predict. Repeat it for several numbers.")
+]
+Kind = Annotated[Task, Option(help="Whether the target is a class or a number.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="An estimator parameter, as in growth=classic."),
+]
+Text = Annotated[Columns, Option(metavar="COLUMN", help="Read it as categories.")]
+Ignore = Annotated[Columns, Option(metavar="COLUMN", help="Do not learn from it.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed, the same model.")]
+Sharded = Annotated[bool, Option("--sharded", help="Each rank reads and holds a part of the rows.")]
 
 
 def _version(asked: bool) -> None:
@@ -49,29 +63,61 @@ def _options(
 def train(
     table: TableFile,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    target: Annotated[
-        Columns, Option(metavar="COLUMN", help="What to predict. Repeat it for several numbers.")
-    ] = None,
-    task: Annotated[Task, Option(help="Whether the target is a class or a number.")] = Task.auto,
+    target: Targets = None,
+    task: Kind = Task.auto,
     model: Annotated[Model, Option(help="The kind of network.")] = Model.cascade,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="An estimator parameter, as in growth=classic."),
-    ] = None,
-    text: Annotated[Columns, Option(metavar="COLUMN", help="Read it as categories.")] = None,
-    ignore: Annotated[Columns, Option(metavar="COLUMN", help="Do not learn from it.")] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed, the same model.")] = 0,
+    settings: Settings = None,
+    text: Text = None,
+    ignore: Ignore = None,
+    seed: Seed = 0,
     threads: Threads = None,
+    sharded: Sharded = False,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FILE", help="Save every round here, and resume from it.")
+    ] = None,
 ) -> None:
     """Train a network on a table."""
-    from hybridcc.cli import job, tabular
+    from hybridcc.cli import job, training
+    from hybridcc.io.training import Request
 
     with job.started() as ranks:
-        parameters = {"random_state": seed, "n_threads": threads}
-        parameters |= tabular.parse_settings(settings or [])
-        tabular.train(
-            ranks, table, output, target or [], task, text or [], ignore or [], parameters
+        request = Request(table, target or [], task, text or [], ignore or [])
+        parameters = training.parameters(
+            settings, seed, sharded, n_threads=threads, checkpoint=checkpoint
         )
+        training.train(ranks, request, output, parameters)
+
+
+@app.command()
+def scaling(
+    table: TableFile,
+    target: Targets = None,
+    ranks: Annotated[str | None, Option(metavar="1,2,4", help="[default: up to the cores]")] = None,
+    threads: Annotated[
+        str | None, Option(metavar="1,2,4", help="[default: up to the cores]")
+    ] = None,
+    repeats: Annotated[int, Option(min=1, help="Timed fits a layout; the median counts.")] = 3,
+    launcher: Annotated[
+        str | None, Option(metavar="COMMAND", help="As in 'srun -c {threads} -n {ranks}'.")
+    ] = None,
+    json: Json = False,
+    plot: Plot = None,
+    task: Kind = Task.auto,
+    settings: Settings = None,
+    text: Text = None,
+    ignore: Ignore = None,
+    seed: Seed = 0,
+    sharded: Sharded = False,
+) -> None:
+    """Time one job on a grid of ranks × threads. It starts the ranks itself."""
+    from hybridcc.cli import job, scaling, training
+    from hybridcc.cli.trial import Trial
+    from hybridcc.io.training import Request
+
+    with job.started() as alone:
+        request = Request(table, target or [], task, text or [], ignore or [])
+        trial = Trial(request, training.parameters(settings, seed, sharded), repeats)
+        scaling.run(alone, trial, ranks, threads, launcher, json, plot)
 
 
 @app.command()
@@ -83,10 +129,10 @@ def predict(
     threads: Threads = None,
 ) -> None:
     """Print a prediction for each row, as CSV."""
-    from hybridcc.cli import job, tabular
+    from hybridcc.cli import job, predicting
 
     with job.started() as ranks:
-        tabular.predict(ranks, model, table, probabilities, verbatim, threads)
+        predicting.predict(ranks, model, table, probabilities, verbatim, threads)
 
 
 @app.command()
@@ -100,10 +146,10 @@ def score(
     threads: Threads = None,
 ) -> None:
     """Print the accuracy or R² on a table that has the target column."""
-    from hybridcc.cli import job, tabular
+    from hybridcc.cli import job, predicting
 
     with job.started() as ranks:
-        tabular.score(ranks, model, table, target or [], json, threads)
+        predicting.score(ranks, model, table, target or [], json, threads)
 
 
 @app.command()

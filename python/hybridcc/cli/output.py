@@ -16,13 +16,15 @@ def as_text(cell: object) -> object:
 
 
 def write_csv(
-    header: Sequence[str],
+    header: Sequence[str] | None,
     rows: Iterable[Iterable[object]],
     verbatim: bool = False,
     stream: TextIO | None = None,
 ) -> None:
     writer = csv.writer(stream or sys.stdout, lineterminator="\n")
-    writer.writerows(row if verbatim else map(as_text, row) for row in chain([header], rows))
+    writer.writerows(
+        row if verbatim else map(as_text, row) for row in chain([header] if header else [], rows)
+    )
 
 
 def count(number: int, thing: str, things: str | None = None) -> str:

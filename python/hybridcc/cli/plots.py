@@ -17,12 +17,16 @@ _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _MOST_GROUPS = 24
 
 
-def save(figure: Figure, path: Path, mode: int | None = None) -> None:
+def format_of(path: Path) -> str:
     kind = path.suffix[1:].lower()
     if kind not in _FORMATS:
         raise ValueError(f"{path}: a plot's name must end in one of .{', .'.join(_FORMATS)}")
+    return kind
+
+
+def save(figure: Figure, path: Path, mode: int | None = None) -> None:
     with replacing(path, mode) as stream:
-        figure.savefig(stream, format=kind, dpi=130)
+        figure.savefig(stream, format=format_of(path), dpi=130)
 
 
 def draw_model(model: Any, title: str) -> Figure:

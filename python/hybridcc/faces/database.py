@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hybridcc.arrays import Array
 from hybridcc.faces.embedding import Embedding
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Gallery
 from hybridcc.faces.training import Trained
-from hybridcc.io.archive import Contents
+from hybridcc.io.archive import Contents, under, within
 from hybridcc.models.base import Estimator
 
 
@@ -18,34 +17,34 @@ def pack(
     parameters: dict[str, Any], gallery: Gallery, background: Gallery, trained: Trained | None
 ) -> Contents:
     facts = {"kind": "FaceRecognizer", "modality": "scans", "parameters": parameters}
-    arrays = _under("gallery", asdict(gallery)) | _under("background", asdict(background))
+    arrays = under("gallery", asdict(gallery)) | under("background", asdict(background))
     if trained is None:
         return Contents(facts, arrays)
     more: dict[str, Any] = {
         "threshold": trained.threshold,
         "usual_distance": trained.evidence.usual_distance,
     }
-    arrays |= _under("projections", trained.embedding.projections)
+    arrays |= under("projections", trained.embedding.projections)
     arrays["centres"] = trained.evidence.centres
     if trained.classifier is not None:
         more["classifier"], weights = trained.classifier.to_contents()
         # Without timings, equal galleries give equal files.
         more["classifier"]["history"] = [e | {"seconds": 0.0} for e in trained.classifier.history_]
-        arrays |= _under("classifier", weights)
+        arrays |= under("classifier", weights)
     return Contents(facts | more, arrays)
 
 
 def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
     facts, arrays = contents
-    gallery, background = (Gallery(**_within(part, arrays)) for part in ("gallery", "background"))
+    gallery, background = (Gallery(**within(part, arrays)) for part in ("gallery", "background"))
     if not gallery.people:
         return gallery, background, None
     classifier = None
     if "classifier" in facts:
-        saved = Contents(facts["classifier"], _within("classifier", arrays))
+        saved = Contents(facts["classifier"], within("classifier", arrays))
         classifier = Estimator.from_contents(saved)
     trained = Trained(
-        Embedding(_within("projections", arrays)),
+        Embedding(within("projections", arrays)),
         Evidence(arrays["centres"], float(facts["usual_distance"])),
         float(facts["threshold"]),
         classifier,
@@ -56,12 +55,3 @@ def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
     ):
         raise ValueError("the centres do not match the people")
     return gallery, background, trained
-
-
-def _under(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {f"{folder}/{name}": array for name, array in arrays.items()}
-
-
-def _within(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    prefix = f"{folder}/"
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

@@ -28,6 +28,15 @@ class Contents(NamedTuple):
     arrays: dict[str, Array]
 
 
+def under(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {f"{folder}/{name}": array for name, array in arrays.items()}
+
+
+def within(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    prefix = f"{folder}/"
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
 class ModelFileError(ValueError):
     def __init__(self, path: str | PathLike[str], cause: str) -> None:
         super().__init__(path, cause)

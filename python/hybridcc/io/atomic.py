@@ -1,5 +1,6 @@
 """Writes a file so that readers see the old one or the new one, and never a part."""
 
+import glob
 import os
 import secrets
 import stat
@@ -34,3 +35,18 @@ def replacing(path: str | os.PathLike[str], mode: int | None = None) -> Iterator
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what `replacing` left behind when its process was killed."""
+    target = path.resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 12}.tmp"):
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now a file that could not be written later."""
+    if path.is_dir():
+        raise ValueError(f"{path}: this is a folder, so it cannot be the output file")
+    if not os.access(path.resolve().parent, os.W_OK):
+        raise ValueError(f"{path}: its folder does not exist, or is not writable")

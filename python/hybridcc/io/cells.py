@@ -1,5 +1,6 @@
 """Turns one column's cells into numbers or words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,11 +28,12 @@ class TableError(ValueError):
 
 @dataclass(frozen=True)
 class Column:
-    """`cells` is indexed by row number."""
+    """`cells` is indexed by row number, less `rows_before()`."""
 
     path: Path
     cells: pd.Series
     decimal_commas: bool
+    rows_before: Callable[[], int]
 
     @property
     def name(self) -> str:
@@ -41,9 +43,8 @@ class Column:
         """Raise an error about the first cell at which `where` is true."""
         place = int(np.argmax(where))
         cause = cause.replace("{}", repr(self._text[place].as_py()[:60]), 1)
-        raise TableError(
-            f"{self.path}: row {self.cells.index[place]}, column {self.name!r}: {cause}"
-        )
+        row = self.rows_before() + self.cells.index[place]
+        raise TableError(f"{self.path}: row {row}, column {self.name!r}: {cause}")
 
     @cached_property
     def _arrow(self) -> pa.ChunkedArray:
@@ -97,13 +98,11 @@ class Column:
             return self._text  # Ambiguous, so these cells are refused.
         return pc.replace_substring(self._text, ",", ".")
 
-    def is_numeric(self) -> bool:
-        """Whether it was meant to hold numbers: at least half of its filled cells look like one."""
+    def lead_of_numbers(self) -> int:
+        """How many more of its filled cells look like numbers than like words."""
         values, odd = self.parsed
-        if not odd.any():
-            return True
-        dressed = (odd & self._matches(_DRESSED)).sum()
-        return bool(np.isfinite(values).sum() + dressed >= odd.sum() - dressed)
+        dressed = (odd & self._matches(_DRESSED)).sum() if odd.any() else 0
+        return int(np.isfinite(values).sum() + dressed - (odd.sum() - dressed))
 
     def numbers(self, advice: str = "") -> Doubles:
         """NaN for an empty cell; anything else that is not a finite number is refused."""

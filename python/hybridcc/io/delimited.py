@@ -1,11 +1,10 @@
 """Reads CSV and its relatives, as people and spreadsheets save them, into cells of text."""
 
 import csv
-import io
+import logging
 import re
-from collections import Counter
-from collections.abc import Collection
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,43 +12,82 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-SEPARATORS = ",\t;|"
-MOST_COLUMNS = 100_000
-_MOST_LINE_BYTES = 4 << 20
-_PREVIEW_ROWS = 60
+from hybridcc.io.header import Header, read_header
+from hybridcc.io.portion import Portion
+from hybridcc.io.table import Piece, Table, check_size
+
+log = logging.getLogger(__name__)
+
+_WHOLE_ROWS = 8
 
 
-def fold(name: str) -> str:
-    """A name as it is compared: without regard to letter case or outer spaces."""
-    return name.strip().casefold()
+def delimited_pieces(path: Path, expected: Collection[str], portion: Portion) -> Iterator[Piece]:
+    """Rows are numbered as a spreadsheet shows them."""
+    header, lines = read_header(path, expected), _LineCounter(path)
+    first, *others = (header.end + edge for edge in portion.edges(path.stat().st_size - header.end))
+    start = _row_start(path, header, first)
+    for edge in others:
+        stop = start if edge <= start else _row_start(path, header, edge)
+        check_size(stop - start)
+        yield partial(_read, path, header, start, stop, partial(lines.before, start))
+        start = stop
 
 
-def read_delimited(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, str]:
-    """The cells, indexed by row number as a spreadsheet shows it, and the separator.
+def _row_start(path: Path, header: Header, place: int) -> int:
+    """A byte from `place` on at which a row starts, found without reading what came before.
 
-    The header is the first row that has most of the `expected` names, so a title may precede it.
+    A line may end inside a quoted cell, but hardly after several that each look like a whole row.
+    If one does, the piece before it has an open quote, and is refused.
     """
-    with path.open(encoding="utf-8-sig", newline="") as stream:
-        lines = list(islice(iter(lambda: stream.readline(_MOST_LINE_BYTES), ""), _PREVIEW_ROWS))
-    if any(len(line) >= _MOST_LINE_BYTES for line in lines):
-        raise ValueError(f"a line is longer than the limit of {_MOST_LINE_BYTES >> 20} MiB")
-    if any("\0" in line for line in lines):
-        raise ValueError("this is not UTF-8 text; save it as CSV UTF-8")
-    separator, title_lines, names = _find_header(lines, {fold(name) for name in expected})
-    if len(names) > MOST_COLUMNS:
-        raise ValueError(f"it has {len(names)} columns, and the limit is {MOST_COLUMNS}")
+    if place == header.end:
+        return place
+    whole = -1  # The first line may have lost its start.
+    with path.open(encoding="latin-1", newline="") as stream:
+        stream.seek(place)
+        for line in stream:
+            place += len(line)
+            if line.strip():
+                cells = next(csv.reader([line], delimiter=header.separator))
+                fits = len(cells) == len(header.names) and line.count('"') % 2 == 0
+                whole = whole + 1 if fits else 0
+            if whole == _WHOLE_ROWS:
+                break
+    return place
 
-    with path.open("rb") as raw:
-        data = raw.read()
-    start = len("".join(lines[:title_lines]).encode()) + (3 if data[:3] == b"\xef\xbb\xbf" else 0)
-    frame = _parse(memoryview(data)[start:], separator, len(names), title_lines)
+
+class _LineCounter:
+    """Only messages need to know how many lines precede a piece. It counts on from last time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._place, self._lines = path, 0, 0
+
+    def before(self, place: int) -> int:
+        if place < self._place:
+            self._place = self._lines = 0
+        with self._path.open("rb") as stream:
+            stream.seek(self._place)
+            last = b""
+            while data := stream.read(min(1 << 24, place - stream.tell())):
+                self._lines += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
+                last = data[-1:]
+        self._place = place
+        return self._lines
+
+
+def _read(path: Path, header: Header, start: int, stop: int, before: Callable[[], int]) -> Table:
+    with path.open("rb") as stream:
+        stream.seek(start)
+        data = stream.read(stop - start)
+    frame = _parse(data, header.separator, len(header.names), before)
     if b'"' in data:
-        _check_quotes(frame, separator, data.count(b'"') % 2 == 1)
-    frame.columns = pd.Index([name.strip() for name in names])
-    return frame, separator
+        _check_quotes(frame, header.separator, data.count(b'"') % 2 == 1, before)
+    frame.columns = pd.Index(header.names)
+    return Table(path, _without_blanks(path, frame, before), header.separator != ",", False, before)
 
 
-def _check_quotes(frame: pd.DataFrame, separator: str, unpaired: bool) -> None:
+def _check_quotes(
+    frame: pd.DataFrame, separator: str, unpaired: bool, before: Callable[[], int]
+) -> None:
     """A stray quote swallows the rows after it into one cell."""
     width = frame.shape[1]
     if width < 4 and not unpaired:
@@ -57,30 +95,12 @@ def _check_quotes(frame: pd.DataFrame, separator: str, unpaired: bool) -> None:
     whole_row = rf"[\r\n](?:[^\r\n]*[{separator}]){{{min(width - 1, 100)}}}"
     for _, cells in frame.items():
         if (swallowed := cells.str.contains(whole_row).fillna(False)).any():
-            raise ValueError(f"row {swallowed.idxmax()} opens a quote that it does not close")
+            raise ValueError(
+                f"row {before() + swallowed.idxmax()} opens a quote that it does not close"
+            )
 
 
-def _find_header(lines: list[str], expected: set[str]) -> tuple[str, int, list[str]]:
-    """The separator, the number of lines up to the end of the header, and the header's cells."""
-    best: tuple[tuple[int, ...], str, int, list[str]] | None = None
-    for separator in SEPARATORS:
-        reader = csv.reader(io.StringIO("".join(lines), newline=""), delimiter=separator)
-        rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
-        widths = Counter(len(row) for _, row in rows)
-        for end, row in rows:
-            found = len(expected & {fold(cell) for cell in row})
-            filled = sum(1 for cell in row if cell.strip())
-            # A title has one or two cells, even when a spreadsheet pads it to the table's width.
-            full = 2 * filled > len(row) and (len(row) > 1 or len(expected) == 1 == found)
-            rank = (found * full, full * widths[len(row)], -end, len(row))
-            if best is None or rank > best[0]:
-                best = rank, separator, end, row
-    if best is None:
-        raise ValueError("it is empty")
-    return best[1:]
-
-
-def _parse(data: memoryview, separator: str, width: int, lines_before: int) -> pd.DataFrame:
+def _parse(data: bytes, separator: str, width: int, before: Callable[[], int]) -> pd.DataFrame:
     names = [str(number) for number in range(width)]
     if not len(data):
         return pd.DataFrame(columns=names, dtype="string[pyarrow]")
@@ -92,7 +112,7 @@ def _parse(data: memoryview, separator: str, width: int, lines_before: int) -> p
             blank.append(row.number)
             return "skip"
         ragged.append(
-            f"row {lines_before + row.number} has {row.actual_columns} cells, "
+            f"row {before() + row.number} has {row.actual_columns} cells, "
             f"but the header has {width}"
         )
         return "error"
@@ -117,7 +137,24 @@ def _parse(data: memoryview, separator: str, width: int, lines_before: int) -> p
         )
     except pa.ArrowInvalid as error:
         raise ValueError(ragged[0] if ragged else str(error)) from error
-    frame = table.to_pandas(types_mapper=pd.ArrowDtype)
+    frame = table.to_pandas(types_mapper=pd.ArrowDtype, use_threads=False)
     numbers = np.arange(1, len(frame) + len(blank) + 1)
-    frame.index = lines_before + np.delete(numbers, np.array(blank, int) - 1)
+    frame.index = np.delete(numbers, np.array(blank, int) - 1)
     return frame
+
+
+def _without_blanks(path: Path, frame: pd.DataFrame, before: Callable[[], int]) -> pd.DataFrame:
+    """Drop empty rows, and columns without a name: a trailing separator, or pandas' index."""
+    if frame.shape[1] == 1:  # Here "" is how a row with an empty cell is written.
+        blank = frame.iloc[:, 0].str.isspace().fillna(True).to_numpy(bool)
+    else:
+        blank = np.ones(len(frame), bool)
+        for _, cells in frame.items():
+            blank &= (cells.str.strip() == "").fillna(True).to_numpy(bool)
+            if not blank.any():
+                break
+    if len(inner := np.flatnonzero(np.trim_zeros(~blank, "b") == 0)):
+        first = before() + frame.index[inner[0]]
+        log.warning("%s: skipped empty rows (%d, from row %d on)", path, len(inner), first)
+    named = frame.loc[:, frame.columns != ""]
+    return named[~blank] if blank.any() else named

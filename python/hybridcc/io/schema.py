@@ -1,20 +1,20 @@
 """How a table's columns become a model's inputs and targets. It is saved with the model."""
 
 import logging
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hybridcc.arrays import Array
-from hybridcc.io.cells import Column, TableError
-from hybridcc.io.tables import Table
+from hybridcc.io.cells import Column
+from hybridcc.io.table import Table
 from hybridcc.io.targets import loosely, read_labels, read_values
 
 log = logging.getLogger(__name__)
-
-MOST_CATEGORIES = 1000
 
 
 @dataclass(frozen=True)
@@ -25,37 +25,18 @@ class Feature:
     median: float | None = None
     categories: list[str] | None = None
 
-    @classmethod
-    def learn(cls, column: Column, as_text: bool) -> "Feature":
-        if column.is_numeric() and not as_text:
-            values = column.numbers(f"; if this column holds categories, pass --text {column.name}")
-            known = values[~np.isnan(values)]
-            return cls(column.name, float(np.median(known)) if len(known) else 0.0)
-        categories = sorted({_category(word) for word in column.words()[0]})
-        if len(categories) > MOST_CATEGORIES:
-            raise TableError(
-                f"{column.path}: column {column.name!r} has {len(categories)} different texts, and "
-                f"the limit is {MOST_CATEGORIES}; leave it out with --ignore {column.name}"
-            )
-        if len(categories) > max(20, len(column.cells) / 2):
-            log.warning(
-                "%s: column %r is text that hardly repeats, so it teaches nothing; "
-                "make it plain numbers, or leave it out with --ignore",
-                column.path,
-                column.name,
-            )
-        return cls(column.name, categories=categories)
-
     @property
     def input_names(self) -> list[str]:
         if self.categories is None:
             return [self.name]
         return [f"{self.name}={category}" for category in self.categories]
 
-    def encode(self, column: Column, out: Array) -> int:
+    def encode(self, column: Column, out: Array, learning: bool) -> int:
         """Fill this feature's inputs. Returns how many cells were empty, or of a new category."""
         if self.categories is None:
-            values = column.numbers()
+            values = column.numbers(
+                learning * f"; if this column holds categories, pass --text {column.name}"
+            )
             empty = np.isnan(values)
             if self.median is None and empty.any():
                 column.refuse(empty, "it is empty, and a model fitted in Python has no median")
@@ -63,12 +44,12 @@ class Feature:
             return int(empty.sum())
         words, codes = column.words()
         places = {category: place for place, category in enumerate(self.categories)}
-        hot = np.array([places.get(_category(word), -1) for word in words])[codes]
+        hot = np.array([places.get(category_of(word), -1) for word in words])[codes]
         out[hot >= 0, hot[hot >= 0]] = 1
         return int((hot < 0).sum())
 
 
-def _category(word: str) -> str:
+def category_of(word: str) -> str:
     # "Red" and "red" are one colour, but the single letters "a" and "A" are often two codes.
     return loosely(word) if len(word) > 1 else word
 
@@ -79,50 +60,20 @@ class Schema:
     targets: list[str]
     classes: bool
 
-    @classmethod
-    def learn(
-        cls,
-        table: Table,
-        targets: Sequence[str],
-        classes: bool,
-        text: Collection[str] = (),
-        ignore: Collection[str] = (),
-    ) -> "Schema":
-        as_text = {table.find(name) for name in text}
-        skipped = {table.find(name) for name in (*targets, *ignore)}
-        features = [
-            Feature.learn(table.column(name), name in as_text)
-            for name in table.names
-            if name not in skipped
-        ]
-        if not features:
-            raise TableError(f"{table.path}: it has no column to learn from, beside the target")
-        return cls(features, [table.find(name) for name in targets], classes)
-
     @property
     def input_names(self) -> list[str]:
         return [name for feature in self.features for name in feature.input_names]
 
-    def inputs(self, table: Table) -> Array:
+    def inputs(self, table: Table, gaps: "Gaps", learning: bool = False) -> Array:
         """The model's inputs, from columns matched by name. Other columns are ignored."""
-        columns = [table.find(feature.name) for feature in self.features]
+        columns = [table.column(feature.name) for feature in self.features]
         inputs = np.zeros((len(table.frame), len(self.input_names)), order="F")
-        filled, unseen, start = dict[str, int](), dict[str, int](), 0
-        for feature, name in zip(self.features, columns, strict=True):
+        start = 0
+        for feature, column in zip(self.features, columns, strict=True):
             end = start + len(feature.input_names)
-            if count := feature.encode(table.column(name), inputs[:, start:end]):
-                (filled if feature.categories is None else unseen)[name] = count
+            count = feature.encode(column, inputs[:, start:end], learning)
+            (gaps.filled if feature.categories is None else gaps.unseen)[column.name] += count
             start = end
-        if filled:
-            log.warning(
-                "%s: filled %s with the training median", table.path, _tally(filled, "empty cell")
-            )
-        if unseen:
-            log.warning(
-                "%s: ignored %s, whose text was not seen in training",
-                table.path,
-                _tally(unseen, "cell"),
-            )
         return inputs
 
     def answers(self, table: Table) -> Array:
@@ -139,6 +90,25 @@ class Schema:
     def from_json(cls, saved: dict[str, Any]) -> "Schema":
         features = [Feature(**feature) for feature in saved["features"]]
         return cls(features, saved["targets"], saved["classes"])
+
+
+@dataclass
+class Gaps:
+    """For each column, the cells that gave no input of their own."""
+
+    filled: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+
+    @staticmethod
+    def report(path: Path, everyone: Sequence["Gaps"]) -> None:
+        if filled := sum((gaps.filled for gaps in everyone), Counter[str]()):
+            log.warning(
+                "%s: filled %s with the training median", path, _tally(filled, "empty cell")
+            )
+        if unseen := sum((gaps.unseen for gaps in everyone), Counter[str]()):
+            log.warning(
+                "%s: ignored %s, whose text was not seen in training", path, _tally(unseen, "cell")
+            )
 
 
 def _tally(counts: dict[str, int], thing: str) -> str:

@@ -3,12 +3,16 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.io.cells import Column
+from hybridcc.io.spread import SpreadTable
+from hybridcc.io.table import Table
 
+MOST_CLASSES = 20_000
 _FEW_VALUES = 20
 
 
@@ -19,13 +23,36 @@ def loosely(word: str) -> str:
 
 
 def read_labels(column: Column) -> Array:
-    """The labels as typed. They are integers if every one would be printed the same as one."""
+    """The labels as typed."""
+    words, codes = _filled_words(column)
+    return np.array(words, object)[codes]
+
+
+def _filled_words(column: Column) -> tuple[list[str], Array]:
     words, codes = column.words()
     if "" in words:
         column.refuse(codes == words.index(""), "the target is empty")
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in words):
-        return np.array([int(word) for word in words])[codes]
-    return np.array(words, object)[codes]
+    return words, codes
+
+
+def are_integers(labels: Iterable[str]) -> bool:
+    """Whether every label would be printed the same as an integer."""
+    return all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels)
+
+
+def count_labels(table: SpreadTable, name: str) -> Counter[str]:
+    """How often each label occurs. Past MOST_CLASSES, some are left out. A collective call."""
+
+    def count(piece: Table) -> Counter[str]:
+        words, codes = _filled_words(piece.column(name))
+        return Counter(
+            dict(zip(words[: MOST_CLASSES + 1], np.bincount(codes).tolist(), strict=False))
+        )
+
+    total = Counter[str]()
+    for counts in table.collect(count):
+        total.update(counts)
+    return total
 
 
 def read_values(column: Column) -> Doubles:
@@ -35,22 +62,31 @@ def read_values(column: Column) -> Doubles:
     return values
 
 
-def holds_classes(column: Column) -> bool:
+def holds_classes(table: SpreadTable, name: str) -> bool:
     """Guess whether a target names classes. A word astray among numbers is refused."""
-    words, codes = column.words()
-    if "" in words:
-        column.refuse(codes == words.index(""), "the target is empty")
-    if not column.is_numeric() or any(re.fullmatch(r"0[0-9]+", word) for word in words):
+    labels = count_labels(table, name)
+    if sum(table.collect(lambda piece: piece.column(name).lead_of_numbers())) < 0:
         return True
-    values = column.parsed[0]
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if not _are_codes(distinct, counts):
+    if any(re.fullmatch(r"0[0-9]+", label) for label in labels):
+        return True
+    if len(labels) > MOST_CLASSES:
+        return False
+    found = table.collect(lambda piece: np.unique(piece.column(name).parsed[0], return_counts=True))
+    values, tallies = map(np.concatenate, zip(*found, strict=True))
+    numbers = np.isfinite(values)
+    distinct, places = np.unique(values[numbers], return_inverse=True)
+    if not _are_codes(distinct, np.bincount(places, tallies[numbers])):
         return not len(distinct)
-    lone_words = np.isnan(values) & (np.bincount(codes)[codes] == 1)
-    if lone_words.any() and np.isnan(values).mean() < 0.1:
-        column.refuse(
-            lone_words, "{} is not a number; if it is a class, pass --task classification"
-        )
+
+    def refuse_lone_words(piece: Table) -> None:
+        column = piece.column(name)
+        words, codes = column.words()
+        lone = np.isnan(column.parsed[0]) & np.array([labels[word] == 1 for word in words])[codes]
+        if lone.any():
+            column.refuse(lone, "{} is not a number; if it is a class, pass --task classification")
+
+    if 0 < tallies[~numbers].sum() < 0.1 * table.rows:
+        table.each(refuse_lone_words)
     return True
 
 

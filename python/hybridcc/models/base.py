@@ -1,20 +1,25 @@
-"""What all hybridcc estimators share: a communicator as a parameter, and model files."""
+"""What all hybridcc estimators share: fitting on several ranks, and model files."""
 
 import copy
+from dataclasses import asdict
 from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils.validation import _check_sample_weight, _num_samples, check_is_fitted
 
+from hybridcc.arrays import Array, Doubles
 from hybridcc.io.archive import Contents, write_archive
 from hybridcc.io.schema import Schema
-from hybridcc.parallel import Communicator
+from hybridcc.models.layout import Layout, common_layout
+from hybridcc.models.sampling import digest
+from hybridcc.parallel import Workers, communicator
 
 # These say where and how loudly a job runs. They never change its result, and are not saved.
-PLACEMENT_PARAMETERS = ("comm", "n_threads", "verbose")
+PLACEMENT_PARAMETERS = ("comm", "n_threads", "checkpoint", "verbose")
 
 
 class Estimator(BaseEstimator):
@@ -22,6 +27,8 @@ class Estimator(BaseEstimator):
 
     kinds: ClassVar[dict[str, type["Estimator"]]] = {}
     comm: Any
+    n_threads: int | None
+    n_features_in_: int
     random_state: Any
 
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
@@ -41,6 +48,73 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "comm": None}
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on `X`, of shape (n_samples, n_features).
+
+        A weight of two is the same as a repeated row. If this fails or is interrupted, the
+        estimator stays as it was.
+        """
+        return self._fit_or_roll_back(X, y, sample_weight, None)
+
+    def fit_table(self, schema: Schema, X: Array, y: Array) -> Self:
+        """Like `fit`, but the model also remembers how a table's columns became `X` and `y`."""
+        return self._fit_or_roll_back(X, y, None, schema)
+
+    def _fit_or_roll_back(
+        self, X: Any, y: Any, sample_weight: Any, schema: Schema | None, **more: Any
+    ) -> Self:
+        before, comm = dict(vars(self)), communicator(self.comm)
+        try:
+            with comm.all_or_abort():
+                with comm.together():
+                    self._validate_params()
+                if not getattr(self, "warm_start", False):
+                    self.__dict__.pop("table_schema_", None)
+                if schema is not None:
+                    self.table_schema_: Schema = schema
+                workers = self._workers()
+                workers.warn_of_waste()
+                self._fit(workers, X, y, sample_weight, **more)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        self.traffic_ = asdict(workers.comm.traffic)
+        return self
+
+    def _workers(self) -> Workers:
+        return Workers(self.comm, self.n_threads)
+
+    def _fit(self, workers: Workers, X: Any, y: Any, sample_weight: Any) -> None:
+        raise NotImplementedError
+
+    def _examples(
+        self, workers: Workers, X: Any, y: Any, sample_weight: Any, warm: bool = False
+    ) -> tuple[Array, Array, Doubles]:
+        """The checked table, its targets as numbers, and its weights. A collective call."""
+        layout = None
+        with workers.comm.together():
+            if workers.shards.size == 1 or _num_samples(X) or _num_samples(y):
+                X, y = self._validate(X, y, warm)
+                weights = _check_weights(sample_weight, X)
+                # Replicas are about to compare their tables, so each need only check a part.
+                part = X[workers.replicas.split(len(X))[workers.replicas.rank]]
+                assert_all_finite(part, estimator_name=type(self).__name__, input_name="X")
+                layout = Layout(X[:0], y[:0], list(getattr(self, "feature_names_in_", [])))
+        common = common_layout(workers.shards.allgather(layout))
+        if layout is None:
+            X, y, weights = common.inputs, common.targets, np.zeros(0)
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            if common.names:
+                self.feature_names_in_ = np.array(common.names, object)
+        return X, self._encode(workers, y, warm), weights
+
+    def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    def _encode(self, workers: Workers, y: Array, warm: bool) -> Array:
+        return y
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model file that `hybridcc.load` opens. An old file is replaced atomically."""
@@ -79,21 +153,42 @@ class Estimator(BaseEstimator):
             parameters["random_state"] = None
         return parameters
 
-    def _agree(self, comm: Communicator, **facts: object) -> int:
-        """Check that all ranks were given the same job, and return the seed that they will use."""
+    def _agree(self, workers: Workers, rows: str, **facts: object) -> tuple[dict[str, Any], int]:
+        """Check that all ranks were given the same job. Returns it, and the seed that all will use.
+
+        `rows` is a digest of this rank's.
+        """
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        jobs = comm.allgather((facts | self._saved_parameters(), seed))
+        facts = {
+            "kinds of model": self._kind,
+            "numbers of shards": workers.shards.size,
+            "rows": digest(np.array(workers.shards.allgather(rows))),
+            "classes": digest(np.array(repr(np.asarray(getattr(self, "classes_", [])).tolist()))),
+            "column names": digest(np.array(repr(list(getattr(self, "feature_names_in_", []))))),
+            **facts,
+        }
+        jobs = workers.comm.allgather((facts | self._saved_parameters(), seed))
         for rank, (job, _) in enumerate(jobs):
             for name, value in job.items():
                 if value != jobs[0][0].get(name):
                     raise ValueError(
-                        f"ranks 0 and {rank} were given different {name}; with replicated data, "
-                        "every rank must pass the same data and parameters"
+                        f"ranks 0 and {rank} were given different {name}; every rank must pass the "
+                        "same parameters, and the same rows unless the data is sharded"
                     )
-        return jobs[0][1]
+        return jobs[0]
 
     def _export(self) -> Contents:
         raise NotImplementedError
 
     def _restore(self, contents: Contents) -> None:
         raise NotImplementedError
+
+
+def _check_weights(sample_weight: Any, X: Array) -> Doubles:
+    # scikit-learn refuses weights that are all zero, as one shard's may be.
+    if np.array_equal(np.asarray(sample_weight), np.zeros(len(X))):
+        return np.zeros(len(X))
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64)
+    if (weights < 0).any():
+        raise ValueError("sample_weight must not be negative")
+    return weights

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybridcc.arrays import Array, Doubles, Floats
-from hybridcc.models.sampling import Sample
 
 
 @dataclass(frozen=True)
@@ -71,13 +70,13 @@ class Classification:
     targets: NDArray[np.int32]
     n_outputs: int
 
-    def score(self, outputs: Floats, sample: Sample) -> Score:
-        labels = self.targets[sample.rows]
-        sharpness = calibrate(outputs, labels, sample.weights)
+    @staticmethod
+    def score(outputs: Floats, labels: Array, weights: Doubles) -> Score:
+        sharpness = calibrate(outputs, labels, weights)
         misses = softmax(outputs, sharpness)
         misses[np.arange(len(labels)), labels] -= 1
-        accuracy = np.average(outputs.argmax(axis=1) == labels, weights=sample.weights)
-        return Score(np.square(misses).sum(axis=1), sample.weights, float(accuracy), sharpness)
+        accuracy = np.average(outputs.argmax(axis=1) == labels, weights=weights)
+        return Score(np.square(misses).sum(axis=1), weights, float(accuracy), sharpness)
 
 
 @dataclass(frozen=True)
@@ -88,13 +87,14 @@ class Regression:
     def n_outputs(self) -> int:
         return self.targets.shape[1]
 
-    def score(self, outputs: Floats, sample: Sample) -> Score:
-        targets = self.targets[sample.rows].astype(np.float64)
-        mean = np.average(targets, axis=0, weights=sample.weights)
+    @staticmethod
+    def score(outputs: Floats, targets: Array, weights: Doubles) -> Score:
+        targets = targets.astype(np.float64)
+        mean = np.average(targets, axis=0, weights=weights)
         losses = np.square(outputs - targets).mean(axis=1)
-        spread = (np.square(targets - mean).mean(axis=1) * sample.weights).sum()
-        explained = 1 - (losses * sample.weights).sum() / spread if spread > 0 else 0.0
-        return Score(losses, sample.weights, float(explained))
+        spread = (np.square(targets - mean).mean(axis=1) * weights).sum()
+        explained = 1 - (losses * weights).sum() / spread if spread > 0 else 0.0
+        return Score(losses, weights, float(explained))
 
 
 Objective = Classification | Regression

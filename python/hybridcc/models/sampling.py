@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Indices, chunks
+from hybridcc.models.objectives import Classification, Objective
+from hybridcc.parallel import Communicator
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,14 @@ class Sample:
     def __getitem__(self, chosen: Array | slice) -> "Sample":
         return Sample(self.rows[chosen], self.weights[chosen])
 
+    def first(self, count: int, shards: Communicator) -> "Sample":
+        """This shard's part of `count` rows, where all shards have about as many."""
+        return self[: -(-count // shards.size)]
+
     def draw(self, count: int, rng: np.random.Generator) -> Indices:
         """`count` rows in shuffled passes, in which rows appear in proportion to their weights."""
+        if not len(self):  # A shard without rows goes through the motions, and counts for nothing.
+            return np.zeros(count, np.int64)
         marks = np.cumsum(np.r_[0, self.weights]) * (len(self) / self.weights.sum())
         marks = np.minimum(marks, len(self))
         marks[-1] = len(self)  # Whatever the rounding, a pass has exactly this many rows.
@@ -38,13 +46,13 @@ class Sample:
 @dataclass(frozen=True)
 class Fold:
     train: Sample
-    held_out: Sample
+    held_out: Sample | None
 
 
 def hash_rows(engine: _core.Engine, inputs: Array, targets: Array) -> NDArray[np.uint64]:
     """64-bit hashes of each row: first of the inputs, and then of the inputs and targets."""
     hashes = np.empty((2, len(inputs)), np.uint64)
-    for out, table in zip(hashes, (inputs, targets.reshape(len(inputs), -1)), strict=True):
+    for out, table in zip(hashes, (inputs, np.column_stack([targets])), strict=True):
         for rows, chunk in chunks(table):
             _core.hash_rows(engine, chunk, out[rows])
     hashes[1] += hashes[0] * np.uint64(3)
@@ -58,29 +66,42 @@ def digest(*arrays: Array) -> str:
     return state.hexdigest()
 
 
-def canonical_rows(hashes: NDArray[np.uint64], weights: Doubles) -> tuple[Sample, Indices]:
-    """The rows in order of hash, and for each a group whose rows must be held out together.
+@dataclass(frozen=True)
+class Rows:
+    """A table's rows in order of hash, and for each a group whose rows are held out together."""
 
-    So a fit does not depend on the order of the rows. Equal rows are merged, so a weight of two is
-    a repeated row, and rows with equal inputs form a group, so none is judged by its twin.
+    sample: Sample
+    groups: Indices
+    given: int  # Rows of positive weight on all shards, before any were merged.
+    recurring: bool  # Whether each occurrence is a row and a group of its own.
 
-    But where the same few inputs keep coming, as with categories, new rows will be repeats too.
-    Each occurrence is then a row and a group of its own.
+
+def canonical_rows(
+    hashes: NDArray[np.uint64], weights: Doubles, shards: Communicator, given: int | None = None
+) -> Rows:
+    """Makes a fit independent of the order of the rows. A collective call.
+
+    Equal rows are merged, so a weight of two is a repeated row, and rows with equal inputs form a
+    group, so none is judged by its twin. But where the same few inputs keep coming, as with
+    categories, new rows will be repeats too, and each occurrence stands alone.
     """
     used = np.flatnonzero(weights > 0)
     _, first, inverse = np.unique(hashes[1, used], return_index=True, return_inverse=True)
     merged = Sample(used[first], np.bincount(inverse, weights[used]).astype(np.float64))
     _, groups, answers = np.unique(hashes[0, merged.rows], return_inverse=True, return_counts=True)
 
-    repetitive = len(used) >= max(100, 4 * len(answers))
-    contested = np.average(answers[groups] > 1, weights=merged.weights) > 0.5
-    if not (repetitive or contested):
-        return merged, groups
+    contested = merged.weights[answers[groups] > 1].sum()
+    sums = shards.total(np.array([len(used), len(answers), merged.weights.sum(), contested]))
+    given, (distinct, mass, contested) = given or int(sums[0]), sums[1:]
+    if not given:
+        raise ValueError("sample_weight is zero for every row; at least one must be non-zero")
+    if given < max(100, 4 * distinct) and contested <= mass / 2:
+        return Rows(merged, groups, given, False)
     # Weights may be counts, so they make occurrences too, up to a number that is quick to fit.
-    occurrences = np.clip(merged.weights.sum(), len(used), max(len(used), 20_000))
-    copies = np.ceil(merged.weights / merged.weights.sum() * occurrences - 1e-6).clip(1).astype(int)
+    occurrences = np.clip(mass, given, max(given, 20_000))
+    copies = np.ceil(merged.weights / mass * occurrences - 1e-6).clip(1).astype(int)
     spread = Sample(np.repeat(merged.rows, copies), np.repeat(merged.weights / copies, copies))
-    return spread, np.arange(len(spread))
+    return Rows(spread, np.arange(len(spread)), given, True)
 
 
 # Fewer held-out rows than this cannot tell two rounds apart, or calibrate probabilities.
@@ -92,30 +113,35 @@ _FOLDS = 5
 
 
 def plan_folds(
-    sample: Sample, groups: Indices, classes: Array | None, rng: np.random.Generator
+    rows: Rows, objective: Objective, shards: Communicator, rng: np.random.Generator
 ) -> list[Fold]:
-    """The folds to grow networks on. The last one's network is the model.
+    """The folds to grow networks on. The last one's network is the model. A collective call.
 
     A large table spares a twentieth of its rows. A small one cannot: up to five networks each hold
     out a fifth and act as scouts for one more, which trains on every row.
     """
-    everything = Fold(sample, sample[:0])
-    member = np.empty(groups.max() + 1, int)
+    sample, groups = rows.sample, rows.groups
+    everything = Fold(sample, None)
+    member = np.empty(groups.max(initial=-1) + 1, int)
     member[groups] = np.arange(len(sample))
     order = rng.permutation(member)
-    if classes is not None:
+    if isinstance(objective, Classification):
         # Every k-th row of this order is a stratified sample. A class's only row is never held out.
-        labels = classes[sample.rows]
+        labels = objective.targets[sample.rows]
         order = order[np.argsort(labels[order], kind="stable")]
-        order = order[np.bincount(labels)[labels[order]] > 1]
-    if len(order) < _LEAST_ROWS:
+        sizes = shards.total(np.bincount(labels, minlength=objective.n_outputs))
+        order = order[sizes[labels[order]] > 1]
+    counts = shards.allgather(len(order))
+    count, before = sum(counts), sum(counts[: shards.rank])
+    if count < _LEAST_ROWS:
         return [everything]
 
     def fold(start: int, step: int) -> Fold:
-        held = np.isin(groups, groups[order[start::step]], kind="table")
-        return Fold(sample[~held], sample[held])
+        held = np.zeros(len(member), bool)
+        held[groups[order[(start - before) % step :: step]]] = True
+        return Fold(sample[~held[groups]], sample[held[groups]])
 
-    if len(order) > SMALL_TABLE:
-        return [fold(0, len(order) // np.clip(len(order) // 20, _ENOUGH_HELD_OUT, _MOST_HELD_OUT))]
-    scouts = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(order)))
+    if count > SMALL_TABLE:
+        return [fold(0, count // np.clip(count // 20, _ENOUGH_HELD_OUT, _MOST_HELD_OUT))]
+    scouts = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / count))
     return [*(fold(start, _FOLDS) for start in range(scouts)), everything]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, Indices, chunks, native, row_runs
+from hybridcc.arrays import Array, Doubles, Floats, Indices, chosen_chunks, chunks, native, row_runs
 from hybridcc.models.sampling import SMALL_TABLE, Sample
-from hybridcc.parallel import Workers, one_blas_thread
+from hybridcc.parallel import Communicator, Workers, one_blas_thread
 
 _DAMPED_AXES = 16
 _LARGEST_INPUT = 1e12  # Far outside any training data, and small enough that no layer overflows.
@@ -32,22 +32,23 @@ class Scaler:
         """A collective call."""
         weights = np.bincount(sample.rows, sample.weights, len(table)).astype(np.float64)
         # Measuring from one of the rows cancels a large offset before anything is squared.
-        origin = table[sample.rows[0]].astype(np.float64)
-        # Ranks take whole runs of rows, which are then added in order, whatever their number.
+        origin = workers.shards.concatenate(table[sample.rows[:1]])[0].astype(np.float64)
+        # Replicas take whole runs of rows, which are then added in order, whatever their number.
         runs = row_runs(table)
-        parts = workers.comm.split(len(runs))
+        parts = workers.replicas.split(len(runs))
         each = np.zeros((len(runs), 4, table.shape[1]))
-        for run in range(len(runs))[parts[workers.comm.rank]]:
+        for run in range(len(runs))[parts[workers.replicas.rank]]:
             rows = runs[run]
             _core.add_moments(workers.engine, native(table[rows]), weights[rows], origin, each[run])
-        workers.comm.share_rows(each, parts)
-        moments = np.vstack(
-            [each[:, :2].sum(axis=0), each[:, 2].min(axis=0), each[:, 3].max(axis=0)]
+        workers.replicas.share_rows(each, parts)
+        of_shards, masses = zip(
+            *workers.shards.allgather((_pool(each), weights.sum())), strict=True
         )
+        moments = _pool(np.array(of_shards))
         if not np.isfinite(moments).all():
             column = np.argmin(np.isfinite(moments).all(axis=0))
             raise ValueError(f"the values in column {column} are too far apart to be scaled")
-        mean, square = moments[:2] / weights.sum()
+        mean, square = moments[:2] / sum(masses)
         deviation = np.sqrt(np.maximum(square - mean**2, 0))
         # A column that is nearly always the same, such as a rare category or a picture's corner,
         # would shout on the few rows where it differs. Damp it by a bounded factor.
@@ -56,26 +57,33 @@ class Scaler:
         limit = np.full(len(scale), _LARGEST_INPUT, np.float32)
         return cls(origin + mean, _reciprocal(scale), limit, none, none.T)
 
-    def without_sentinels(self, table: Array, sample: Sample) -> "Scaler":
+    def without_sentinels(self, shards: Communicator, table: Array, sample: Sample) -> "Scaler":
         """Rescale columns where a few values, such as 999 for "unknown", lie far beyond a gap.
 
         They would flatten all the others. They are capped at twice the largest ordinary value.
+        A collective call.
         """
-        glimpse = np.sort(table[sample.rows[:: 1 + len(sample) // 200]], axis=0).astype(np.float64)
+        some = sample.rows[:: 1 + shards.total(len(sample)) // 200]
+        glimpse = np.sort(shards.concatenate(table[some]), axis=0).astype(np.float64)
         low, middle, high = glimpse[np.array([1, 5, 9]) * len(glimpse) // 10]
         centre, gain, limit = self.centre.copy(), self.gain.copy(), self.limit.copy()
         # Only a column whose scale dwarfs the spread of its bulk can be one.
         suspects = (high > low) & (gain * (high - low) < 0.5)
         for column in np.flatnonzero(suspects):
             fence = 10 * (high[column] - low[column])
-            if _gap(np.abs(glimpse[:, column] - middle[column]), fence) < 10:
+            if _gap(Communicator(), glimpse[:, column] - middle[column], fence) < 10:
                 continue
-            values = table[sample.rows, column].astype(np.float64)
-            distances = np.abs(values - middle[column])
-            if 10 <= _gap(distances, fence) < np.inf:
-                ordinary = values[distances <= fence]
-                centre[column], gain[column] = ordinary.mean(), 1 / ordinary.std()
-                limit[column] = 2 * np.abs(ordinary - centre[column]).max() * gain[column]
+            offsets = table[sample.rows, column].astype(np.float64) - middle[column]
+            if 10 <= _gap(shards, offsets, fence) < np.inf:
+                ordinary = offsets[np.abs(offsets) <= fence]
+                count, total, squares = shards.total(
+                    np.array([(ordinary**k).sum() for k in range(3)])
+                )
+                mean = total / count
+                centre[column] = middle[column] + mean
+                gain[column] = 1 / np.sqrt(squares / count - mean**2)
+                farthest = max(shards.allgather(np.abs(ordinary - mean).max(initial=0)))
+                limit[column] = 2 * farthest * gain[column]
         return replace(self, centre=centre, gain=gain, limit=limit)
 
     def ignored_but_varying(self, table: Array) -> Indices:
@@ -90,9 +98,13 @@ class Scaler:
         No information is lost. A collective call.
         """
         n_columns = table.shape[1]
-        if n_columns < 4 * _DAMPED_AXES or len(sample) <= SMALL_TABLE:
+        if (
+            n_columns < 4 * _DAMPED_AXES
+            or (n_rows := workers.shards.total(len(sample))) <= SMALL_TABLE
+        ):
             return self
-        z = self.apply(workers.engine, table[sample.rows[: min(1024, 2**23 // n_columns + 32)]])
+        mine = -(-min(1024, 2**23 // n_columns + 32) * len(sample) // n_rows)
+        z = workers.shards.concatenate(self.apply(workers.engine, table[sample.rows[:mine]]))
         with one_blas_thread():
             # Subspace iteration, from a fixed start.
             basis = z[: 2 * _DAMPED_AXES].T
@@ -116,17 +128,24 @@ class Scaler:
         return workers.comm.from_first(damped)  # BLAS may round differently on another node.
 
     def apply_together(self, workers: Workers, table: Array) -> Floats:
-        """`apply`, shared among the ranks."""
+        """`apply`, shared among the replicas."""
         scaled = np.empty(table.shape, np.float32)
-        parts = workers.comm.split(len(table))
-        mine = parts[workers.comm.rank]
+        parts = workers.replicas.split(len(table))
+        mine = parts[workers.replicas.rank]
         self.apply(workers.engine, table[mine], scaled[mine])
-        workers.comm.share_rows(scaled, parts)
+        workers.replicas.share_rows(scaled, parts)
         return scaled
 
-    def apply(self, engine: _core.Engine, table: Array, out: Floats | None = None) -> Floats:
+    def apply(
+        self,
+        engine: _core.Engine,
+        table: Array,
+        out: Floats | None = None,
+        chosen: Indices | None = None,
+    ) -> Floats:
+        """Scale the table, or only its `chosen` rows."""
         scaled = np.empty(table.shape, np.float32) if out is None else out
-        for rows, chunk in chunks(table):
+        for rows, chunk in chunks(table) if chosen is None else chosen_chunks(table, chosen):
             _core.standardise(
                 engine,
                 chunk,
@@ -148,9 +167,18 @@ class Scaler:
         return _reciprocal(self.gain)
 
 
-def _gap(distances: Doubles, fence: float) -> float:
+def _pool(moments: Doubles) -> Doubles:
+    """Joins several sets of sums, sums of squares, least offsets and greatest offsets."""
+    low, high = moments[:, 2].min(axis=0, initial=0), moments[:, 3].max(axis=0, initial=0)
+    return np.vstack([moments[:, :2].sum(axis=0), low, high])
+
+
+def _gap(shards: Communicator, offsets: Doubles, fence: float) -> float:
     """The nearest distance beyond the fence, over the farthest within it."""
-    return distances[distances > fence].min(initial=np.inf) / distances[distances <= fence].max()
+    sizes = np.abs(offsets)
+    mine = sizes[sizes > fence].min(initial=np.inf), sizes[sizes <= fence].max(initial=0)
+    beyond, within = np.transpose(shards.allgather(mine))
+    return beyond.min() / within.max()
 
 
 def _reciprocal(values: Doubles) -> Doubles:

@@ -1,20 +1,26 @@
-"""The few collective operations that training needs, for one process or for MPI."""
+"""The few collective operations that training needs, as one process alone performs them."""
 
-import os
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hybridcc.arrays import Array
+from hybridcc.arrays import Array, Indices
 
 T = TypeVar("T")
 
-_FAILED_TAG = 32000
+
+@dataclass
+class Traffic:
+    """One rank's collectives: how many, the bytes in their results, and the time spent in them."""
+
+    collectives: int = 0
+    bytes: int = 0
+    seconds: float = 0.0
 
 
 class Communicator:
@@ -23,6 +29,9 @@ class Communicator:
     rank = 0
     size = 1
 
+    def __init__(self) -> None:
+        self.traffic = Traffic()
+
     def allgather(self, value: T) -> list[T]:
         """Every rank's value, in order of rank."""
         return [value]
@@ -30,97 +39,48 @@ class Communicator:
     def add_in_place(self, words: NDArray[np.int32]) -> None:
         """Replace each word by its sum over the ranks."""
 
+    def start_adding(self, words: NDArray[np.int32]) -> Callable[[bool], None]:
+        """Begin `add_in_place`. Call the result to help it along, and with True to finish it."""
+        return lambda wait: None
+
     def share_rows(self, array: Array, parts: Sequence[slice]) -> None:
         """Fill a C-contiguous array on every rank, where rank r holds only ``array[parts[r]]``."""
+
+    def swap_rows(
+        self, outgoing: Sequence[Array], sent: Indices, incoming: Sequence[Array], received: Indices
+    ) -> None:
+        """Rank r gets the next ``sent[r]`` rows of each array, and supplies ``received[r]``."""
+        for source, target in zip(outgoing, incoming, strict=True):
+            target[:] = source
 
     def yield_while_waiting(self) -> None:
         """Give up the core during waits from now on, because ranks outnumber cores."""
 
-    def failed_everywhere(self) -> bool:
-        """Called after an error: whether every other rank calls this too, within a few seconds."""
-        return True
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Make a failure on any rank one on all. The guarded code must not communicate."""
+        yield
+
+    @contextmanager
+    def all_or_abort(self) -> Iterator[None]:
+        """Let an exception out only if every rank has one. Otherwise end the whole job with it."""
+        yield
 
     def from_first(self, value: T) -> T:
         """The value that rank 0 passed."""
-        return self.allgather(value)[0]
+        values: list[Any] = self.allgather(value if self.rank == 0 else None)
+        return values[0]
+
+    def total(self, value: Any) -> Any:
+        """The sum of the ranks' values. It is taken in order, so it has the same bits on all."""
+        first, *rest = self.allgather(value)
+        return sum(rest, first)
+
+    def concatenate(self, rows: Array) -> Array:
+        return np.concatenate(self.allgather(rows))
 
     def split(self, count: int, grain: int = 1) -> list[slice]:
         """One near-equal part of ``range(count)`` for each rank, cut at multiples of `grain`."""
         grains = -(-count // grain)
         edges = (min(count, grains * rank // self.size * grain) for rank in range(self.size + 1))
         return [slice(*pair) for pair in pairwise(edges)]
-
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        """Make a failure on any rank one on all, so that none waits for a rank that has left.
-
-        The guarded code must not communicate.
-        """
-        try:
-            yield
-        except Exception as error:
-            self.allgather(str(error) or type(error).__name__)
-            raise
-        messages: list[str | None] = self.allgather(None)
-        for rank, message in enumerate(messages):
-            if message is not None:
-                raise ValueError(f"rank {rank}: {message}")
-
-
-class MPICommunicator(Communicator):
-    """An mpi4py intracommunicator."""
-
-    def __init__(self, comm: Any) -> None:
-        from mpi4py import MPI
-
-        if not isinstance(comm, MPI.Intracomm):
-            raise TypeError(f"comm must be an mpi4py intracommunicator or None, not {comm!r}")
-        self._mpi = MPI
-        self._comm = comm
-        self._yields = False
-        self.rank = comm.Get_rank()
-        self.size = comm.Get_size()
-
-    def allgather(self, value: T) -> list[T]:
-        return self._comm.allgather(value)
-
-    def add_in_place(self, words: NDArray[np.int32]) -> None:
-        unsigned = words.view(np.uint32)  # C defines wrapping only for unsigned sums.
-        if not self._yields:
-            self._comm.Allreduce(self._mpi.IN_PLACE, unsigned)
-            return
-        # MPI libraries poll, and so hold on to the core that the awaited rank needs.
-        request = self._comm.Iallreduce(self._mpi.IN_PLACE, unsigned)
-        while not request.Test():
-            os.sched_yield()
-
-    def share_rows(self, array: Array, parts: Sequence[slice]) -> None:
-        if array.size == 0:
-            return
-        # Counting in rows keeps the counts within a C int when the array is larger than 2 GiB.
-        row = self._mpi.BYTE.Create_contiguous(array[0:1].nbytes).Commit()
-        layout = [part.stop - part.start for part in parts], [part.start for part in parts]
-        try:
-            self._comm.Allgatherv(self._mpi.IN_PLACE, [array, layout, row])
-        finally:
-            row.Free()
-
-    def yield_while_waiting(self) -> None:
-        self._yields = True
-
-    def failed_everywhere(self) -> bool:
-        # Messages, unlike a barrier, cannot be mistaken for a collective that others are in.
-        others = [rank for rank in range(self.size) if rank != self.rank]
-        requests = [self._comm.Isend(b"", rank, _FAILED_TAG) for rank in others]
-        requests += [self._comm.Irecv(bytearray(), rank, _FAILED_TAG) for rank in others]
-        deadline = time.monotonic() + 3
-        while not self._mpi.Request.Testall(requests):
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(0.001)
-        return True
-
-
-def communicator(comm: Any) -> Communicator:
-    """Wrap an mpi4py communicator; None means this process alone."""
-    return Communicator() if comm is None else MPICommunicator(comm)

@@ -11,6 +11,17 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
+from hybridcc.parallel.launcher import launched_by_open_mpi
+
+PINNED = (
+    "Open MPI has bound each rank to a single core, which leaves OpenMP no others; "
+    "pass mpirun --bind-to none, or --map-by slot:PE=THREADS"
+)
+
+
+def _node_cores() -> int:
+    return os.cpu_count() or 1
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -25,8 +36,27 @@ class Placement:
         if hasattr(os, "sched_getaffinity"):
             cores = frozenset(os.sched_getaffinity(0))
         else:
-            cores = frozenset(range(os.cpu_count() or 1))
+            cores = frozenset(range(_node_cores()))
         return cls(socket.gethostname(), cores, _own_quota())
+
+    def complaint(self, everyone: Sequence["Placement"], threads: int, share: float) -> str | None:
+        """What wastes this rank's cores, if anything does."""
+        used = frozenset().union(*(other.cores for other in everyone if other.host == self.host))
+        if self.is_pinned() and (len(used) < _node_cores() or threads > len(self.cores)):
+            return PINNED
+        if threads > max(1, share):
+            return (
+                f"{threads} threads a rank share {share:.3g} of this node's cores; "
+                "lower the number of threads, or unset OMP_NUM_THREADS"
+            )
+        return None
+
+    def is_pinned(self) -> bool:
+        """Whether Open MPI has bound this rank to one core, which may have two hardware threads."""
+        if not launched_by_open_mpi() or len(self.cores) > 2 or len(self.cores) == _node_cores():
+            return False
+        topology = "/sys/devices/system/cpu/cpu{}/topology/core_id"
+        return len({Path(topology.format(core)).read_text() for core in self.cores}) == 1
 
     def fair_share(self, everyone: Sequence["Placement"]) -> float:
         """This rank's part of its cores and quota. `everyone` includes this rank."""
@@ -35,13 +65,22 @@ class Placement:
         return min(len(self.cores) / rivals, self.quota / len(neighbours))
 
 
-def cgroup_quota(root: Path = Path("/sys/fs/cgroup")) -> float:
-    """The container's processor limit in cores, under cgroup v2 or v1."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        if (root / names[0]).exists():
-            quota, period = " ".join((root / name).read_text() for name in names).split()
-            return math.inf if quota in ("max", "-1") else int(quota) / int(period)
-    return math.inf
+def cgroup_quota(root: Path = Path("/")) -> float:
+    """The tightest processor limit, in cores, of this process's cgroup and those above it."""
+    membership, limits = root / "proc/self/cgroup", [math.inf]
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 1 names its controllers, and version 2 does not.
+        top = root / "sys/fs/cgroup" / ("cpu" if controllers else "")
+        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        own = Path(group.lstrip("/"))
+        for folder in (top / path for path in (own, *own.parents)):
+            if (folder / names[0]).exists():
+                quota, period = " ".join((folder / name).read_text() for name in names).split()
+                limits.append(math.inf if quota in ("max", "-1") else int(quota) / int(period))
+    return min(limits)
 
 
 _own_quota = cache(cgroup_quota)  # Reading it takes longer than predicting a row.

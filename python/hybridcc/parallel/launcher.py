@@ -26,16 +26,27 @@ def launched_ranks_on_node() -> int:
     return _count(_LOCAL_SIZE)
 
 
-def mpi_library() -> str | None:
-    """The name and version of the MPI library, without starting it; None if there is none."""
+def launched_by_open_mpi() -> bool:
+    return "OMPI_COMM_WORLD_SIZE" in os.environ
+
+
+def _load() -> Any:
+    """The module mpi4py.MPI, with MPI not yet started; None if there is no library."""
     import mpi4py
 
-    mpi4py.rc.initialize = False
+    mpi4py.rc.initialize, mpi4py.rc.finalize = False, True
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError):
         return None
-    return " ".join(MPI.Get_library_version().splitlines()[0].strip("\0").split())
+    return MPI
+
+
+def mpi_library() -> str | None:
+    """The name and version of the MPI library; None if there is none."""
+    if (mpi := _load()) is None:
+        return None
+    return " ".join(mpi.Get_library_version().splitlines()[0].split(",")[0].strip("\0").split())
 
 
 def world() -> Any:
@@ -43,16 +54,28 @@ def world() -> Any:
     expected = launched_ranks()
     if expected == 1:
         return None
-    try:
-        from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
+    if (mpi := _load()) is None:
         raise LaunchError(
             f"started as one of {expected} ranks, but no MPI library was found; "
             "load your cluster's MPI module, or install hybridcc's [mpich] extra"
-        ) from error
-    if MPI.COMM_WORLD.Get_size() == 1:
+        )
+    if not mpi.Is_initialized():
+        if launched_by_open_mpi() and mpi.get_vendor()[0] != "Open MPI":  # MPI_Init would abort.
+            raise LaunchError(
+                f"Open MPI's mpirun started this job, but the library is {mpi.get_vendor()[0]}; "
+                "set MPI4PY_LIBMPI to Open MPI's (MPI4PY_LIBMPI=libmpi.so.40), "
+                "or use the mpirun that came with the library"
+            )
+        mpi.Init_thread(mpi.THREAD_SERIALIZED)
+    check_world(mpi)
+    return mpi.COMM_WORLD
+
+
+def check_world(mpi: Any) -> None:
+    """Refuse to be one of several copies of rank 0, which would all write the same output."""
+    if mpi.COMM_WORLD.Get_size() == 1 and (expected := launched_ranks()) > 1:
         raise LaunchError(
             f"the launcher started {expected} processes, but MPI sees each alone; use the mpirun "
-            f"that belongs to {MPI.get_vendor()[0]}, or point MPI4PY_LIBMPI at the launcher's MPI"
+            f"that belongs to {mpi.get_vendor()[0]}, point MPI4PY_LIBMPI at the launcher's MPI, "
+            "or give srun the right --mpi= (pmi2 for MPICH, pmix for Open MPI)"
         )
-    return MPI.COMM_WORLD

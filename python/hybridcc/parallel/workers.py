@@ -1,15 +1,18 @@
 """The ranks, threads and SIMD level of one job, resolved once and passed down."""
 
+import logging
 import math
 import os
 import time
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from hybridcc import _core
-from hybridcc.parallel.communicator import communicator
+from hybridcc.parallel.communicator import Communicator
 from hybridcc.parallel.cores import Placement, thread_count
 from hybridcc.parallel.launcher import launched_ranks_on_node
+from hybridcc.parallel.mpi import communicator
 
 
 def simd_levels() -> list[str]:
@@ -21,14 +24,38 @@ def simd_levels() -> list[str]:
     return levels[: levels.index(forced) + 1] if forced else levels
 
 
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning("%s", message)
+
+
+@dataclass
+class _Clock:
+    started: float
+    allowed: float
+
+    def is_late(self) -> bool:
+        return time.perf_counter() - self.started >= self.allowed
+
+
 class Workers:
-    """Creating one is a collective call. `max_time` is in seconds from now."""
+    """Creating one is a collective call. `max_time` is in seconds from now.
+
+    `comm` joins all ranks. Either they hold the same rows, and are each other's `replicas`, or they
+    hold different ones, and are each other's `shards`. The other of the two has one member.
+    """
 
     def __init__(
-        self, comm: Any = None, n_threads: int | None = None, max_time: float | None = None
+        self,
+        comm: Any = None,
+        n_threads: int | None = None,
+        max_time: float | None = None,
+        sharded: bool = False,
     ) -> None:
-        self.started = time.perf_counter()
+        started = time.perf_counter()
         self.comm = communicator(comm)
+        self.shards = self.comm if sharded else Communicator()
+        self.replicas = Communicator() if sharded else self.comm
         with self.comm.together():
             self.placement, levels = Placement.here(), simd_levels()
         placements, all_levels = zip(*self.comm.allgather((self.placement, levels)), strict=True)
@@ -44,26 +71,41 @@ class Workers:
         inside = sum(other.host == self.placement.host for other in placements)
         share /= max(1, launched_ranks_on_node() / inside)
         self.threads = thread_count(n_threads, share)
-        if any(self.comm.allgather(self.threads > share)):
+        complaint = self.placement.complaint(placements, self.threads, share)
+        crowded, complaints = zip(
+            *self.comm.allgather((self.threads > share, complaint)), strict=True
+        )
+        self.crowded = any(crowded)  # Somewhere, workers outnumber cores.
+        if self.crowded:
             self.comm.yield_while_waiting()
+        self.complaint: str | None = next(filter(None, complaints), None)
 
-        deadline = self.started + (math.inf if max_time is None else max_time)
-        self._is_late: Callable[[], bool] = lambda: time.perf_counter() >= deadline
+        # The engine must not refer back to this object, since the collector cannot see into it.
+        self._clock = clock = _Clock(started, math.inf if max_time is None else max_time)
         # For short phases that every rank does whole: they ignore the clock, and so stay alike.
         self.local_engine = _core.Engine(self.simd, self.threads)
+        # For work that is this rank's own.
+        self.own_engine = _core.Engine(self.simd, self.threads, should_stop=clock.is_late)
         self.engine = _core.Engine(
             self.simd,
             self.threads,
-            self.comm.rank,
-            self.comm.size,
-            self.comm.add_in_place,
-            self._is_late,
+            self.comm,
+            clock.is_late,
+            self.shards.size > 1,
         )
+
+    def warn_of_waste(self) -> None:
+        if self.complaint and self.comm.rank == 0:
+            _warn_once(self.complaint)
+
+    def count_earlier(self, seconds: float) -> None:
+        """Count the time of an earlier run of the same job."""
+        self._clock.started -= seconds
 
     def seconds(self) -> float:
         """Time since the job began, by rank 0's clock. A collective call."""
-        return self.comm.from_first(time.perf_counter() - self.started)
+        return self.comm.from_first(time.perf_counter() - self._clock.started)
 
     def out_of_time(self) -> bool:
         """Whether any rank has passed `max_time`. A collective call."""
-        return any(self.comm.allgather(self._is_late()))
+        return any(self.comm.allgather(self._clock.is_late()))

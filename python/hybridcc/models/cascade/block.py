@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Floats, Indices
-from hybridcc.models.cascade.cache import Cache
+from hybridcc.arrays import Indices
+from hybridcc.models.cascade.cache import Cache, score
+from hybridcc.models.cascade.candidate import Candidate
 from hybridcc.models.cascade.growth import Proposal
-from hybridcc.models.cascade.network import Layer, Network
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.models.sampling import SMALL_TABLE, Sample
+from hybridcc.parallel import Communicator
 
 
 class _Recipe(NamedTuple):
@@ -27,6 +28,11 @@ _DIRECT_RECIPES = tuple(_Recipe(1, ridge) for ridge in (0.03, 1, 10, 100))
 # Weakening the frozen logits leaves a new block something to learn on rows that are already right.
 _CARRY = 0.7
 _SMOOTHING = 0.07
+_BLOCK_PERIOD, _DIRECT_PERIOD = 10, 50  # Steps at the peak rate between the shards' averages.
+_LONG_ROUND = 1000  # Steps.
+_LEAST_SHARD_BATCH = 60  # Rows. With fewer, Adam's steps are mostly noise.
+_LEAST_CANDIDATE = 32  # Units.
+_JUDGES = 4000  # Rows that rank a pool of candidates.
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,8 @@ class BlockRule:
     units_a_round: int
     steps: int | None
     learning_rate: float
+    exchange: str
+    pool_size: int
 
     def recipes(self, units: int) -> int:
         return len(_BLOCK_RECIPES if units else _DIRECT_RECIPES)
@@ -45,15 +53,20 @@ class BlockRule:
     ) -> Proposal:
         if units == 0:
             return self._train_direct(cache, train, _DIRECT_RECIPES[recipe], rng)
-        return self._train_block(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+        way = self._train_apart if self.exchange == "round" else self._train_together
+        candidate = way(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+        return Proposal(candidate.frozen(cache, train), candidate.steps)
 
     def _train_direct(
         self, cache: Cache, train: Sample, recipe: _Recipe, rng: np.random.Generator
     ) -> Proposal:
         weights = np.zeros_like(cache.network.output.weights)
-        batches = train.draw(200 * min(120, len(train)), rng).reshape(200, -1)
+        shards = cache.workers.shards
+        share, n_rows = _share(shards, train)
+        batch = max(min(120, n_rows) // shards.size, min(24, n_rows))
+        batches = train.draw(200 * batch, rng).reshape(200, batch)
         steps = _core.train_block(
-            cache.workers.local_engine,
+            cache.workers.engine if shards.size > 1 else cache.workers.local_engine,
             cache.features,
             targets=self.objective.targets,
             smoothing=0,
@@ -64,54 +77,102 @@ class BlockRule:
             bias=weights[0],
             frozen_outputs=cache.outputs,
             carry=0,
+            period=self._period(len(batches), _DIRECT_PERIOD),
+            share=share,
         )
         return Proposal(cache.network.with_output(weights), steps)
 
-    def _train_block(
+    def _train_together(
         self, cache: Cache, train: Sample, units: int, recipe: _Recipe, rng: np.random.Generator
-    ) -> Proposal:
-        comm = cache.workers.comm
-        width, outputs = cache.network.output.weights.shape
-        batches = self._batches(train, width, recipe, rng)
-        carry = _CARRY if isinstance(self.objective, Classification) else 1.0
+    ) -> Candidate:
+        """Replicas each train some of the units. Shards each train all, and keep averaging them."""
+        workers = cache.workers
+        steps, batch = self._schedule(cache.network.width, recipe, workers.shards.size)
+        draws = rng.spawn(workers.shards.size)[workers.shards.rank]
+        batches = train.draw(steps * batch, draws).reshape(steps, batch)
+        share = _share(workers.shards, train)[0]
+        return self._train(
+            workers.engine, workers.replicas, cache, batches, units, recipe, rng, share
+        )
 
-        # One row for each unit, so that a rank's share is contiguous.
+    def _train_apart(
+        self, cache: Cache, train: Sample, units: int, recipe: _Recipe, rng: np.random.Generator
+    ) -> Candidate:
+        """Each rank trains candidates of its own. The best, on all ranks' rows, form the block."""
+        workers, comm = cache.workers, cache.workers.comm
+        pool = workers.shards.size if workers.shards.size > 1 else self.pool_size
+        places = max(1, min(pool, units // _LEAST_CANDIDATE))
+        steps, batch = self._schedule(cache.network.width, recipe, 1)
+        mine = []
+        for own in rng.spawn(pool)[comm.split(pool)[comm.rank]]:
+            batches = train.draw(steps * batch, own).reshape(steps, batch)
+            candidate = self._train(
+                workers.own_engine, Communicator(), cache, batches, units // places, recipe, own
+            )
+            mine += [candidate] if len(train) else []
+        candidates = [candidate for some in comm.allgather(mine) for candidate in some]
+        if len(candidates) > places:
+            judges = train.first(_JUDGES, workers.shards)
+            losses = [
+                score([(cache, c.after(cache.network), judges)], self.objective).loss
+                for c in candidates
+            ]
+            candidates = [candidates[i] for i in np.argsort(losses, kind="stable")[:places]]
+        return Candidate.mean(candidates)
+
+    def _train(
+        self,
+        engine: _core.Engine,
+        sharers: Communicator,
+        cache: Cache,
+        batches: Indices,
+        units: int,
+        recipe: _Recipe,
+        rng: np.random.Generator,
+        share: float = 1.0,
+    ) -> Candidate:
+        width, outputs = cache.network.output.weights.shape
+        carry = _CARRY if isinstance(self.objective, Classification) else 1.0
         incoming = rng.standard_normal((units, width), np.float32) / math.sqrt(width)
         incoming[:, 0] = 0.5 * rng.standard_normal(units)
         outgoing = np.zeros((units, outputs), np.float32)
         bias = np.zeros(outputs, np.float32)
-        parts = comm.split(units, _core.PANEL)
-        mine = np.ascontiguousarray(incoming[parts[comm.rank]].T)
+        parts = sharers.split(units, _core.PANEL)
+        mine = np.ascontiguousarray(incoming[parts[sharers.rank]].T)
         steps = _core.train_block(
-            cache.workers.engine,
+            engine,
             cache.features,
             targets=self.objective.targets,
             smoothing=_SMOOTHING,
             batches=batches,
             adam=self._adam(0.13 / math.sqrt(width), 0.012, recipe, len(batches)),
             units=mine,
-            output=outgoing[parts[comm.rank]],
+            output=outgoing[parts[sharers.rank]],
             bias=bias,
             frozen_outputs=cache.outputs,
             carry=carry,
+            period=self._period(len(batches), _BLOCK_PERIOD),
+            share=share,
         )
-        incoming[parts[comm.rank]] = mine.T
-        comm.share_rows(incoming, parts)
-        comm.share_rows(outgoing, parts)
+        incoming[parts[sharers.rank]] = mine.T
+        sharers.share_rows(incoming, parts)
+        sharers.share_rows(outgoing, parts)
+        return Candidate(incoming, outgoing, bias, carry, steps)
 
-        kept = carry * cache.network.output.weights
-        kept[0] += bias
-        return Proposal(_freeze(cache, train, incoming.T.copy(), kept, outgoing), steps)
-
-    def _batches(
-        self, train: Sample, width: int, recipe: _Recipe, rng: np.random.Generator
-    ) -> Indices:
+    def _schedule(self, width: int, recipe: _Recipe, shards: int) -> tuple[int, int]:
+        """The steps of a round, and the rows that one of `shards` takes in each."""
         batch = 12 * min(max(round(math.sqrt(self.n_rows) / 12), 2), 40)
         usual = max(min(1000, 100_000 / batch), 2.5 * self.n_rows / batch)
         if self.n_rows <= SMALL_TABLE:  # Many features fit few rows in few steps.
             usual = min(usual, max(200, 200_000 / width))
-        steps = math.ceil((self.steps or usual) * recipe.length)
-        return train.draw(steps * batch, rng).reshape(steps, batch)
+        # A long round is shared by taking fewer steps, and a short one by taking smaller batches.
+        fewer = 1 if self.steps else min(max(1, usual / _LONG_ROUND), shards)
+        steps = math.ceil((self.steps or usual) * recipe.length / fewer)
+        return steps, max(6 * math.ceil(batch * fewer / shards / 6), min(batch, _LEAST_SHARD_BATCH))
+
+    def _period(self, steps: int, usual: int) -> int:
+        """How many steps shards take before they average their weights."""
+        return {"step": 0, "round": steps}.get(self.exchange, usual)
 
     def _adam(
         self, unit_rate: float, output_rate: float, recipe: _Recipe, steps: int
@@ -128,18 +189,7 @@ class BlockRule:
         )
 
 
-def _freeze(
-    cache: Cache, train: Sample, weights: Floats, kept: Floats, outgoing: Floats
-) -> Network:
-    """Add a trained block with its units standardised, since later blocks then learn much faster.
-
-    The output weights make up for the scaling.
-    """
-    values = cache.values_of(Layer.plain(weights, "gelu"), train.rows[:512])
-    mean, deviation = values.mean(axis=0), values.std(axis=0)
-    deviation = np.maximum(deviation, deviation.mean() / 4 + 1e-3)
-    output = np.vstack([kept, outgoing * deviation[:, None]])
-    output[0] += (outgoing * mean[:, None]).sum(axis=0)
-    return cache.network.with_layer(
-        Layer(weights, "gelu", 1 / deviation, -mean / deviation), output
-    )
+def _share(shards: Communicator, train: Sample) -> tuple[float, int]:
+    """This shard's part of the weight of the training rows, and the number of them all."""
+    mass, count = shards.total(np.array([train.weights.sum(), len(train)]))
+    return train.weights.sum() / mass, int(count)

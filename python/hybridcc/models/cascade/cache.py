@@ -7,6 +7,8 @@ import numpy as np
 from hybridcc import _core
 from hybridcc.arrays import Floats, Indices
 from hybridcc.models.cascade.network import Layer, Network
+from hybridcc.models.objectives import Objective, Score
+from hybridcc.models.sampling import Sample
 from hybridcc.parallel import Workers
 
 # Narrower arrays of units are joined, since reading a row costs something for each array.
@@ -47,7 +49,7 @@ class Cache:
         return [*network.hidden[len(self.network.hidden) :], network.output]
 
     def _forward(self, layers: Sequence[Layer], rows: Indices, wanted: int) -> list[Floats]:
-        comm = self.workers.comm
+        comm = self.workers.replicas
         parts = comm.split(len(rows))
         mine = parts[comm.rank]
         results = [np.empty((len(rows), layer.units), np.float32) for layer in layers[-wanted:]]
@@ -61,3 +63,16 @@ class Cache:
         for result in results:
             comm.share_rows(result, parts)
         return results
+
+
+def score(trials: Sequence[tuple[Cache, Network, Sample]], objective: Objective) -> Score:
+    """How well each network does on its rows, pooled over all of them and all shards."""
+    workers = trials[0][0].workers
+    mine = [
+        (cache.outputs_of(network, sample.rows), objective.targets[sample.rows], sample.weights)
+        for cache, network, sample in trials
+    ]
+    everyone = [part for parts in workers.shards.allgather(mine) for part in parts]
+    pooled = map(np.concatenate, zip(*everyone, strict=True))
+    # NumPy may round differently on another processor, and ranks must decide alike.
+    return workers.comm.from_first(objective.score(*pooled))

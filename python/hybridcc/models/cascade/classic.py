@@ -32,7 +32,8 @@ class ClassicRule:
     def propose(
         self, cache: Cache, train: Sample, units: int, recipe: int, rng: np.random.Generator
     ) -> Proposal:
-        weights = (train.weights / train.weights.mean()).astype(np.float32)
+        n_rows, mass = cache.workers.shards.total(np.array([len(train), train.weights.sum()]))
+        weights = (train.weights / (mass / n_rows)).astype(np.float32)
         targets = self._targets(train)
         epochs = 0
         if units:
@@ -41,7 +42,7 @@ class ClassicRule:
 
         output = cache.network.output.weights.copy()
         # A linear output does not saturate, so a step that suits a sigmoid would overshoot.
-        rate = self.learning_rate / len(train) / (1 if self._classifies else len(output))
+        rate = self.learning_rate / n_rows / (1 if self._classifies else len(output))
         more_epochs, solved = _core.train_outputs(
             cache.workers.engine,
             cache.features,
@@ -81,9 +82,10 @@ class ClassicRule:
             errors = (values - targets) * (0.25 - values * values + _core.SLOPE_OFFSET)
         else:
             errors = cache.outputs[train.rows] - targets
-        squared = (np.square(errors) * weights[:, None]).sum(dtype=np.float64)
-        errors = errors - np.average(errors, axis=0, weights=weights.astype(np.float64))
-        return (errors / max(squared, 1e-12)).astype(np.float32)
+        weighted = errors * weights[:, None].astype(np.float64)
+        sums = np.r_[weights.sum(dtype=np.float64), (weighted * errors).sum(), weighted.sum(axis=0)]
+        (mass, squared), totals = np.split(cache.workers.shards.total(sums), [2])
+        return ((errors - totals / mass) / max(squared, 1e-12)).astype(np.float32)
 
     def _add_unit(
         self,

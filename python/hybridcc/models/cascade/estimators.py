@@ -4,22 +4,23 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, validate_data
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.io.archive import Contents
 from hybridcc.models.cascade import storage
-from hybridcc.models.cascade.base import PARAMETERS_DOC, Cascade
-from hybridcc.models.cascade.growth import Result
+from hybridcc.models.cascade.base import Cascade
+from hybridcc.models.cascade.growth import State
+from hybridcc.models.cascade.parameters import PARAMETERS_DOC
+from hybridcc.models.classifier import Classifier
 from hybridcc.models.objectives import Classification, Objective, Regression, softmax
 from hybridcc.models.sampling import Sample
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Workers
 
 
-class CascadeClassifier(ClassifierMixin, Cascade, kind="CascadeClassifier"):
+class CascadeClassifier(Classifier, Cascade, kind="CascadeClassifier"):
     __doc__ = f"""A cascade-correlation network that chooses its own size, for classes.
     {PARAMETERS_DOC}    classes_ : ndarray of shape (n_classes,)
     sharpness_ : float
@@ -39,7 +40,7 @@ class CascadeClassifier(ClassifierMixin, Cascade, kind="CascadeClassifier"):
         `linear_start` has a column for each class, in sorted order: its intercept, and then a
         coefficient for each feature.
         """
-        return self._fit_or_roll_back(X, y, None, np.asarray(linear_start, np.float64))
+        return self._fit_or_roll_back(X, y, None, None, linear=np.asarray(linear_start, np.float64))
 
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class of each row, of shape (n_samples,)."""
@@ -50,40 +51,24 @@ class CascadeClassifier(ClassifierMixin, Cascade, kind="CascadeClassifier"):
         """Calibrated probabilities, of shape (n_samples, n_classes), ordered as ``classes_``."""
         return softmax(self._outputs(X), self.sharpness_)
 
-    def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
-        X, y = validate_data(self, X, y, reset=not warm, ensure_all_finite=False)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if warm:
-            if unknown := set(classes.tolist()) - set(self.classes_.tolist()):
-                raise ValueError(f"warm_start cannot add classes, and y has {sorted(unknown)}")
-            return X, np.searchsorted(self.classes_, classes)[labels]
-        if len(classes) < 2:
-            raise ValueError(f"y has only one class, {classes.item()!r}; at least two are needed")
-        self.classes_: Array = classes
-        return X, labels
-
     def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:
         return Classification(targets.astype(np.int32), len(self.classes_))
 
-    def _adopt(self, result: Result, warm: bool) -> None:
-        super()._adopt(result, warm)
+    def _adopt(self, state: State, warm: bool) -> None:
+        super()._adopt(state, warm)
+        assert state.best is not None
         # The old units may have trained on the rows held out now, which would flatter them.
-        self.sharpness_: float = min(result.sharpness, max(self.sharpness_, 1) if warm else np.inf)
+        self.sharpness_: float = min(
+            state.best.score.sharpness, max(self.sharpness_, 1) if warm else np.inf
+        )
 
     def _export(self) -> Contents:
         facts, arrays = super()._export()
-        boxed = self.classes_.dtype == object  # Only a pickle could store such an array.
-        arrays["classes"] = np.array(self.classes_.tolist()) if boxed else self.classes_
-        return Contents(facts | {"sharpness": self.sharpness_, "boxed_classes": boxed}, arrays)
+        return Contents(facts | {"sharpness": self.sharpness_}, arrays)
 
     def _restore(self, contents: Contents) -> None:
         super()._restore(contents)
-        facts, arrays = contents
-        self.classes_ = arrays["classes"].astype(
-            object if facts["boxed_classes"] else arrays["classes"].dtype
-        )
-        self.sharpness_ = float(facts["sharpness"])
+        self.sharpness_ = float(contents.facts["sharpness"])
         if self.classes_.shape != (self.network_.output.units,):
             raise ValueError("the classes do not match the outputs")
 

@@ -1,14 +1,13 @@
 """The growth loop: the same for both rules, and for one process or many."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol, TypedDict
 
 import numpy as np
 
 from hybridcc.arrays import Floats
-from hybridcc.models.cascade.cache import Cache
+from hybridcc.models.cascade.cache import Cache, score
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.progress import Progress
 from hybridcc.models.objectives import Objective, Score
@@ -68,12 +67,17 @@ class Stage:
         return self.proposals[-1]
 
 
-@dataclass(frozen=True)
-class Result:
-    network: Network
-    sharpness: float
-    history: list[Round]
-    stop_reason: str
+@dataclass
+class State:
+    """All that one round hands to the next, and so all that a checkpoint must hold."""
+
+    latest: list[Proposal]
+    number: int  # Of the next round.
+    progress: Progress
+    history: list[Round] = field(default_factory=list)
+    best: Stage | None = None
+    boldest: int = 0  # The first recipe that is still worth trying.
+    stop_reason: str = "unfinished"
 
 
 class Growth:
@@ -91,50 +95,44 @@ class Growth:
         self.workers, self.rule, self.objective = workers, rule, objective
         self.folds, self.seed = folds, seed
         self.caches = [Cache(workers, inputs, objective.n_outputs) for _ in folds]
-        held_out = [fold.held_out for fold in folds if len(fold.held_out)]
+        held_out = [fold.held_out for fold in folds if fold.held_out is not None]
         self.validated = bool(held_out)
-        self.judges = held_out or [folds[0].train[:_STAND_INS]]
-        self.boldest = 0
+        self.stand_ins = folds[0].train.first(_STAND_INS, workers.shards)
+        self.judges = held_out or [self.stand_ins]
 
-    def run(
-        self,
-        start: Network | None,
-        warm: bool,
-        max_units: int,
-        patience: int,
-        report: Callable[[Round], None],
-    ) -> Result:
-        """Grow from nothing or from `start`, and return the best round.
+    def begin(self, start: Network | None, warm: bool, patience: int) -> State:
+        """Growth from nothing or from `start`.
 
         Round 0 judges `start` as it is. A `warm` one may have seen the held-out rows, so it is not
         judged, and at least one round is added.
         """
-        latest = [Proposal(start or cache.network, given=bool(start)) for cache in self.caches]
-        history: list[Round] = []
-        best: Stage | None = None
-        progress = Progress(patience, foresee=self.validated and len(self.folds) == 1)
-        for number in count(len(start.hidden) + 1 if start and warm else 0):
-            room = max_units - latest[-1].network.units if number else 0
-            stage = self._round(latest, number, min(self.rule.units_a_round, room))
-            latest = stage.proposals
-            if best is None or self._supersedes(stage, best):
-                best = stage
-            history.append(self._describe(number, stage))
-            report(history[-1])
+        return State(
+            [Proposal(start or cache.network, given=bool(start)) for cache in self.caches],
+            len(start.hidden) + 1 if start and warm else 0,
+            Progress(patience, foresee=self.validated and len(self.folds) == 1),
+        )
+
+    def rounds(self, state: State, max_units: int) -> Iterator[State]:
+        """Advance `state` until growth stops, and yield it after every round."""
+        while state.stop_reason == "unfinished":
+            room = max_units - state.latest[-1].network.units if state.number else 0
+            stage = self._round(state, min(self.rule.units_a_round, room))
+            if state.best is None or self._supersedes(stage, state.best):
+                state.best = stage
+            state.history.append(self._describe(state.number, stage))
+            for entry in state.history:
+                entry["kept"] = entry["units"] <= state.best.model.network.units
 
             reasons = {
                 "solved": stage.model.solved,
                 "max_time": self.workers.out_of_time(),
                 "max_units": stage.model.network.units >= max_units,
-                "stalled": progress.has_stalled(stage.score),
+                "stalled": state.progress.has_stalled(stage.score),
+                "unfinished": True,
             }
-            if any(reasons.values()):
-                break
-        assert best is not None
-        for entry in history:
-            entry["kept"] = entry["units"] <= best.model.network.units
-        reason = max(reasons, key=reasons.__getitem__)
-        return Result(best.model.network, best.score.sharpness, history, reason)
+            state.latest, state.number = stage.proposals, state.number + 1
+            state.stop_reason = max(reasons, key=reasons.__getitem__)
+            yield state
 
     def _supersedes(self, stage: Stage, best: Stage) -> bool:
         if not stage.model.solved:
@@ -146,18 +144,19 @@ class Growth:
             1.25 if much_smaller else 4
         )
 
-    def _round(self, latest: Sequence[Proposal], number: int, units: int) -> Stage:
+    def _round(self, state: State, units: int) -> Stage:
+        latest = state.latest
         for cache, proposal in zip(self.caches, latest, strict=True):
             cache.install(proposal.network)
 
         def propose(fold: int, recipe: int) -> Proposal:
             if latest[fold].solved or (latest[fold].given and not units):
                 return latest[fold]
-            rng = np.random.default_rng([self.seed, number, fold])
+            rng = np.random.default_rng([self.seed, state.number, fold])
             return self.rule.propose(self.caches[fold], self.folds[fold].train, units, recipe, rng)
 
         # Scouts are cheap, so they try every recipe. A large table can afford only one a round.
-        recipes = range(min(self.boldest, self.rule.recipes(units) - 1), self.rule.recipes(units))
+        recipes = range(min(state.boldest, self.rule.recipes(units) - 1), self.rule.recipes(units))
         trials: dict[int, Stage] = {}
         for recipe in recipes if len(self.folds) > 1 else recipes[:1]:
             proposals = [propose(fold, recipe) for fold in range(len(self.judges))]
@@ -165,31 +164,23 @@ class Growth:
             if self.workers.out_of_time():
                 break
         # The most cautious one wins that is within chance of the best.
-        lowest = min((trial.score for trial in trials.values()), key=lambda score: score.loss)
+        lowest = min((trial.score for trial in trials.values()), key=lambda tried: tried.loss)
         recipe = max(tried for tried in trials if lowest.lead_over(trials[tried].score) <= 1)
         chosen = trials[recipe]
         # A larger network never needs less caution than a smaller one did.
-        self.boldest = recipe + self._overfits(chosen) if units else 0
+        state.boldest = recipe + self._overfits(chosen) if units else 0
         rest = [propose(fold, recipe) for fold in range(len(self.judges), len(self.folds))]
         return Stage(chosen.proposals + rest, chosen.score)
 
     def _overfits(self, stage: Stage) -> bool:
         if not self.validated or len(self.folds) > 1:
             return False
-        training = self._score(stage.proposals, [self.folds[0].train[:_STAND_INS]])
+        training = self._score(stage.proposals, [self.stand_ins])
         return stage.score.loss - training.loss > _OVERFITTING
 
     def _score(self, proposals: Sequence[Proposal], samples: Sequence[Sample]) -> Score:
-        outputs = [
-            cache.outputs_of(proposal.network, sample.rows)
-            for cache, proposal, sample in zip(self.caches, proposals, samples, strict=False)
-        ]
-        pooled = Sample(
-            np.concatenate([sample.rows for sample in samples]),
-            np.concatenate([sample.weights for sample in samples]),
-        )
-        # NumPy may round differently on another processor, and ranks must decide alike.
-        return self.workers.comm.from_first(self.objective.score(np.vstack(outputs), pooled))
+        networks = [proposal.network for proposal in proposals]
+        return score(list(zip(self.caches, networks, samples, strict=False)), self.objective)
 
     def _describe(self, number: int, stage: Stage) -> Round:
         return Round(

@@ -1,0 +1,75 @@
+"""Reads runs of rows from Parquet and NPZ files."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from hybridcc.io.npy import StoredArray
+from hybridcc.io.portion import Portion
+from hybridcc.io.table import Piece, Table, check_size, fold
+
+
+def parquet_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
+    """Only the row groups that the portion touches are read, and none is held whole."""
+    with parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+        facts = file.metadata
+        fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
+        edges = portion.edges(facts.num_rows, 8 * facts.num_columns)
+        check_size((edges[1] - edges[0]) * facts.num_columns * 4)
+        starts = np.cumsum([0, *(facts.row_group(i).num_rows for i in range(facts.num_row_groups))])
+        groups = np.flatnonzero((starts[1:] > edges[0]) & (starts[:-1] < edges[-1])).tolist()
+        batch_rows = 1 + (1 << 20) // max(1, len(fields))
+        batches = file.iter_batches(batch_rows, groups, [f.name for f in fields], use_threads=False)
+        held, held_from = [], starts[groups[0]] if groups else edges[0]
+        read_to = held_from
+        for start, stop in pairwise(edges):
+            while read_to < stop:
+                held.append(next(batches))
+                read_to += len(held[-1])
+                if read_to <= start:
+                    held, held_from = [], read_to
+            rows = pa.Table.from_batches(held, None if held else pa.schema(fields))
+            frame = rows.slice(start - held_from, stop - start).to_pandas(
+                types_mapper=pd.ArrowDtype, ignore_metadata=True, use_threads=False
+            )
+            held, held_from = rows.slice(stop - held_from).to_batches(), stop
+            yield partial(Table, path, frame.set_axis(pd.RangeIndex(start + 1, stop + 1)))
+
+
+def npz_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
+    """The columns of X are named x0, x1, …; y is named y, or y0, y1, … if it has several."""
+    with zipfile.ZipFile(path) as archive, ExitStack() as stack:
+        arrays = {
+            fold(entry.filename)[0]: StoredArray(
+                stack.enter_context(archive.open(entry)), entry.file_size
+            )
+            for entry in archive.infolist()
+            if fold(entry.filename) in ("x.npy", "y.npy")
+        }
+        if "x" not in arrays:
+            raise ValueError("an NPZ file needs an array X; save a workbook as CSV instead")
+        x, y = arrays["x"], arrays.get("y")
+        if len(x.shape) != 2 or x.dtype.kind not in "biuf":
+            raise ValueError("X must be a two-dimensional array of numbers")
+        if y is not None and (len(y.shape) not in (1, 2) or y.shape[0] != x.shape[0]):
+            raise ValueError(f"X has {x.shape[0]} rows, but y has the shape {y.shape}")
+        # Each piece of an array that is stored by columns takes a pass over all of it.
+        most = 8 if any(array.by_columns for array in arrays.values()) else np.inf
+        for start, stop in pairwise(portion.edges(x.shape[0], 8 * x.shape[1], most)):
+            check_size((stop - start) * sum(array.row_bytes for array in arrays.values()))
+            frame = pd.DataFrame(x.rows(start, stop), copy=False).add_prefix("x")
+            if y is not None:
+                values = y.rows(start, stop)
+                targets = pd.DataFrame(values.astype(str) if y.dtype.kind == "S" else values)
+                names = ["y"] if targets.shape[1] == 1 else [f"y{i}" for i in targets.columns]
+                frame = pd.concat([frame, targets.set_axis(names, axis=1)], axis=1)
+            frame.index = pd.RangeIndex(start + 1, stop + 1)
+            yield partial(Table, path, frame, is_npz=True)

@@ -1,0 +1,55 @@
+"""A trained block of units, before it is frozen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridcc.arrays import Floats
+from hybridcc.models.cascade.cache import Cache
+from hybridcc.models.cascade.network import Layer, Network
+from hybridcc.models.sampling import Sample
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """``outputs = carry * frozen outputs + bias + gelu(features @ incoming.T) @ outgoing``."""
+
+    incoming: Floats  # One row for each unit, so that a rank's share is contiguous.
+    outgoing: Floats
+    bias: Floats
+    carry: float
+    steps: int
+
+    @classmethod
+    def mean(cls, members: Sequence["Candidate"]) -> "Candidate":
+        """One block of all their units, whose outputs are the mean of theirs."""
+        return cls(
+            np.vstack([member.incoming for member in members]),
+            np.vstack([member.outgoing for member in members]) / np.float32(len(members)),
+            np.mean([member.bias for member in members], axis=0),
+            members[0].carry,
+            members[0].steps,
+        )
+
+    def after(self, network: Network) -> Network:
+        output = np.vstack([self.carry * network.output.weights, self.outgoing])
+        output[0] += self.bias
+        return network.with_layer(Layer.plain(self.incoming.T.copy(), "gelu"), output)
+
+    def frozen(self, cache: Cache, train: Sample) -> Network:
+        """Add it with its units standardised, since later blocks then learn much faster.
+
+        The output weights make up for the scaling. A collective call.
+        """
+        shards, grown = cache.workers.shards, self.after(cache.network)
+        layer, output = grown.hidden[-1], grown.output.weights
+        values = cache.values_of(layer, train.first(512, shards).rows).astype(np.float64)
+        count, total, squares = shards.total(np.array([(values**k).sum(axis=0) for k in range(3)]))
+        mean = (total / count).astype(np.float32)
+        deviation = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0)).astype("f4")
+        deviation = np.maximum(deviation, deviation.mean() / 4 + 1e-3)
+        output[0] += (self.outgoing * mean[:, None]).sum(axis=0)
+        output[-layer.units :] *= deviation[:, None]
+        scaled = Layer(layer.weights, "gelu", 1 / deviation, -mean / deviation)
+        return cache.network.with_layer(scaled, output)

@@ -1,0 +1,175 @@
+"""The communicator over MPI."""
+
+import math
+import os
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hybridcc.arrays import Array, Indices
+from hybridcc.parallel.communicator import Communicator
+from hybridcc.parallel.failure import abort, describe
+from hybridcc.parallel.launcher import check_world
+
+T = TypeVar("T")
+
+_FAILED_TAG = 32000
+# How long a rank that has failed waits for the others, before it ends the job itself.
+_GRACE_SECONDS = 4
+_FRAME_BYTES = 256
+_MOST_WORDS = 1 << 28
+
+
+def communicator(comm: Any) -> Communicator:
+    """Wrap an mpi4py communicator; None means this process alone."""
+    return Communicator() if comm is None else MPICommunicator(comm)
+
+
+class MPICommunicator(Communicator):
+    """An mpi4py intracommunicator."""
+
+    def __init__(self, comm: Any) -> None:
+        from mpi4py import MPI
+
+        super().__init__()
+        if not isinstance(comm, MPI.Intracomm):
+            raise TypeError(f"comm must be an mpi4py intracommunicator or None, not {comm!r}")
+        check_world(MPI)
+        self._mpi = MPI
+        self._comm = comm
+        self._yields = False
+        self.rank = comm.Get_rank()
+        self.size = comm.Get_size()
+
+    def allgather(self, value: T, seconds: float = math.inf) -> list[T]:
+        # Most values fit the frame that announces their length, and so cross a slow link once.
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        lengths, heads = np.hsplit(frames := np.zeros((self.size, 8 + _FRAME_BYTES), "u1"), [8])
+        lengths[self.rank] = np.array([len(data)], "<i8").view("u1")
+        heads[self.rank, : len(data)] = memoryview(data)[:_FRAME_BYTES]
+        with self._counted(frames.nbytes):
+            self._wait([self._comm.Iallgather(self._mpi.IN_PLACE, frames)], seconds)
+        counts = (lengths.copy().view("<i8").ravel() - 1) // _FRAME_BYTES
+        parts = [slice(*pair) for pair in pairwise(accumulate(counts.tolist(), initial=0))]
+        tails = np.empty((parts[-1].stop, _FRAME_BYTES), "u1")
+        tail = memoryview(data)[_FRAME_BYTES:]
+        tails[parts[self.rank]].ravel()[: len(tail)] = tail
+        self.share_rows(tails, parts)
+        return [
+            pickle.loads(b"".join((head.data, tails[part].ravel().data)))
+            for head, part in zip(heads, parts, strict=True)
+        ]
+
+    def add_in_place(self, words: NDArray[np.int32]) -> None:
+        for start in range(0, len(words), _MOST_WORDS):
+            # C defines wrapping only for unsigned sums.
+            some = words[start : start + _MOST_WORDS].view(np.uint32)
+            with self._counted(some.nbytes):
+                if self._yields:
+                    self._wait([self._comm.Iallreduce(self._mpi.IN_PLACE, some)])
+                else:  # This form is the one that libraries tune.
+                    self._comm.Allreduce(self._mpi.IN_PLACE, some)
+
+    def start_adding(self, words: NDArray[np.int32]) -> Callable[[bool], None]:
+        sums = words.view(np.uint32).copy()  # After an error, `words` may be freed under MPI.
+        starts = range(0, len(sums), _MOST_WORDS)
+        requests = [
+            self._comm.Iallreduce(self._mpi.IN_PLACE, sums[i : i + _MOST_WORDS]) for i in starts
+        ]
+
+        def proceed(wait: bool) -> None:
+            with self._counted(wait * sums.nbytes, collectives=wait):
+                if wait:
+                    self._wait(requests)
+                    words[:] = sums.view(np.int32)
+                else:
+                    self._mpi.Request.Testall(requests)
+
+        return proceed
+
+    def share_rows(self, array: Array, parts: Sequence[slice]) -> None:
+        if array.size == 0:
+            return
+        layout = [part.stop - part.start for part in parts], [part.start for part in parts]
+        with self._counted(array.nbytes), self._row_type(array) as row:
+            self._wait([self._comm.Iallgatherv(self._mpi.IN_PLACE, [array, layout, row])])
+
+    def swap_rows(
+        self, outgoing: Sequence[Array], sent: Indices, incoming: Sequence[Array], received: Indices
+    ) -> None:
+        with self._counted(sum(array.nbytes for array in incoming)), ExitStack() as stack:
+            requests = []
+            for source, target in zip(outgoing, incoming, strict=True):
+                row = stack.enter_context(self._row_type(source))
+                requests.append(
+                    self._comm.Ialltoallv(
+                        [source, sent.tolist(), row], [target, received.tolist(), row]
+                    )
+                )
+            self._wait(requests)
+
+    def yield_while_waiting(self) -> None:
+        self._yields = True
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            try:
+                self.allgather(describe(error), _GRACE_SECONDS)
+            except TimeoutError:
+                abort(error)
+            raise
+        messages: list[str | None] = self.allgather(None)
+        for rank, message in enumerate(messages):
+            if message is not None:
+                raise ValueError(f"rank {rank}: {message}")
+
+    @contextmanager
+    def all_or_abort(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            # Messages, unlike a barrier, cannot be mistaken for a collective that others are in.
+            others = [rank for rank in range(self.size) if rank != self.rank]
+            requests = [self._comm.Isend(b"", rank, _FAILED_TAG) for rank in others]
+            requests += [self._comm.Irecv(bytearray(), rank, _FAILED_TAG) for rank in others]
+            # An interrupted rank may have left a collective half done, which nothing can mend.
+            if others and not isinstance(error, Exception):
+                abort(error)
+            try:
+                self._wait(requests, _GRACE_SECONDS)
+            except TimeoutError:
+                abort(error)
+            raise
+
+    def _wait(self, requests: list[Any], seconds: float = math.inf) -> None:
+        """MPI's own wait would ignore signals, and hold on to a core that another rank needs."""
+        deadline = time.monotonic() + seconds
+        while not self._mpi.Request.Testall(requests):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            os.sched_yield()
+
+    @contextmanager
+    def _row_type(self, array: Array) -> Iterator[Any]:
+        """Counting in rows keeps the counts within a C int when an array is larger than 2 GiB."""
+        row = self._mpi.BYTE.Create_contiguous(array.itemsize * math.prod(array.shape[1:])).Commit()
+        yield row
+        row.Free()
+
+    @contextmanager
+    def _counted(self, size: int, collectives: int = 1) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        if self.size > 1:
+            self.traffic.collectives += collectives
+            self.traffic.bytes += size
+            self.traffic.seconds += time.perf_counter() - start

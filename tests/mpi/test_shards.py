@@ -1,0 +1,117 @@
+"""Each rank has rows of its own."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hybridcc import load
+from support import PLANTS, on_ranks, results_of, run_python, succeeds
+
+pytestmark = pytest.mark.usefixtures("each_mpi")
+
+
+@pytest.fixture(scope="module")
+def fits(each_mpi):
+    ranks = 4 if each_mpi == "mpich" else 3
+    return results_of(Path(__file__).with_name("fit_shards.py"), ranks=ranks)
+
+
+def test_awkward_shards_give_all_ranks_one_good_model(fits):
+    for name, fit in fits.items():
+        assert len(set(fit["digests"])) == 1, name
+        assert fit["alone"] > 0.85, name
+        assert fit["score"] > fit["alone"] - (0.05 if name == "classic" else 0.02), name
+        assert fit["centre_miss"] < 1e-6, name
+
+
+def test_exchanges_are_as_frequent_as_asked(fits):
+    assert (
+        fits["round"]["traffic"]["collectives"] < 200 < 600 < fits["step"]["traffic"]["collectives"]
+    )
+
+
+def test_rows_move_only_if_the_shards_differ():
+    moved = on_ranks(
+        2,
+        """
+    from hybridcc.models.cascade import base
+    X = np.random.default_rng(0).normal(size=(20_000, 3))
+    y, result, mix = X[:, 0] > 0, [], base.mix
+    base.mix = lambda *arguments: result.append(name) or mix(*arguments)
+    deals = dict(alike=np.arange(20_000), classes=np.argsort(y), columns=np.argsort(X[:, 1]))
+    for name, order in (deals | dict(twins=np.arange(20_000) % 10_000)).items():
+        mine = np.split(order, 2)[rank]
+        model.set_params(data="sharded", max_units=0).fit(X[mine], y[mine])
+    """,
+    )
+    assert moved == [["classes", "columns", "twins"]] * 2
+
+
+def test_shards_that_do_not_fit_together_are_an_error_on_all_ranks():
+    first, second = on_ranks(
+        2,
+        """
+    model.set_params(data="sharded")
+    result = []
+    for shard in [
+        (X[:, rank:], y), (X, y.astype([int, str][rank])), (X[:0], y[:0]), (X, y * 0),
+        (X, y, np.zeros(150)), (X * [1, np.nan][rank], y),
+    ]:
+        try:
+            model.fit(*shard)
+        except ValueError as error:
+            result.append(str(error))
+    """,
+    )
+    causes = ["numbers of columns", "as text", "any rows", "one class", "zero for every", "NaN"]
+    for cause, *messages in zip(causes, first, second, strict=True):
+        assert all(cause in message for message in messages)
+    assert first[-1].startswith("rank 1: ")
+
+
+def test_one_exchange_may_exceed_two_gibibytes():
+    statements = """
+    from hybridcc.parallel import communicator
+    ranks, count = communicator(comm), 2**11 + 1
+    rows = np.zeros((count, 2**20), "u1")
+    rows[:, -1] = 1 - rank
+    ranks.share_rows(rows, [slice(0, count), slice(count, count)])
+    result = [int(rows[:, -1].sum())]
+    words = rows.view("i4").ravel()
+    ranks.add_in_place(words)
+    result.append(int(rows[:, -1].sum()))
+    none, some = np.zeros(2, int), np.array([0, count])
+    sides = ([rows], some, [rows[:0]], none) if rank == 0 else ([rows[:0]], none, [rows], some[::-1])
+    rows[:, -1] = 3 * (1 - rank)
+    ranks.swap_rows(*sides)
+    result.append(int(rows[:, -1].sum()))
+    """
+    assert on_ranks(2, statements) == [[2049, 2 * 2049, 3 * 2049]] * 2
+
+
+@pytest.mark.parametrize("kind", ["file", "folder"])
+def test_the_command_learns_one_schema_from_all_shards(tmp_path, kind):
+    plants = pd.read_csv(PLANTS)
+    words = plants.select_dtypes(exclude="number").columns[0]
+    plants = plants.sort_values(words)
+    plants.iloc[::9, 0] = np.nan
+    table = tmp_path / "table"
+    if kind == "file":
+        plants.to_csv(table, index=False)
+    else:
+        table.mkdir()
+        plants[:20].to_parquet(table / "a.parquet")
+        plants[:0].to_csv(table / "b.csv", index=False)
+        plants.iloc[20:, ::-1].to_csv(table / "c.tsv", sep="\t", index=False)
+        (table / "_SUCCESS").touch()
+    train = "train", table, "--target", "height", "--set", "max_units=128", "-o"
+    succeeds(*train, tmp_path / "alone.hcc")
+    result = run_python("-m", "hybridcc", *train, tmp_path / "m.hcc", "--sharded", ranks=3)
+    assert result.returncode == 0, result.stderr
+    assert f"{len(plants)} rows" in result.stderr
+    assert f"filled {len(plants[::9])} empty cells" in result.stderr
+    sharded, alone = load(tmp_path / "m.hcc"), load(tmp_path / "alone.hcc")
+    assert sharded.table_schema_ == alone.table_schema_
+    assert sharded.history_[-1]["score"] > alone.history_[-1]["score"] - 0.05
