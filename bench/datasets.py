@@ -53,6 +53,16 @@ def fashion() -> Split:
     return Split(*parts)
 
 
+def generated(rows: int, shard: int = 0) -> Split:
+    """Fifty normal columns, and four classes that depend on six of them."""
+
+    def draw(count: int, seed: int) -> tuple[Array, Array]:
+        X = np.random.default_rng(seed).standard_normal((count, 50), np.float32)
+        return X, 2 * (X[:, 0] * X[:, 1] > X[:, 2]) + (np.abs(X[:, 3] + X[:, 4]) > X[:, 5] + 1)
+
+    return Split(*draw(rows, 1 + shard), *draw(20_000, 0))
+
+
 def proben(name: str) -> Split:
     """PROBEN1's training and validation rows are for fitting, and its last rows for testing."""
     lines = (DATA / "proben1" / f"{name}1.dt").read_text().splitlines()

@@ -3,23 +3,17 @@
 Usage: python -m bench.engine [--seeds 5] [SECTION...]
 """
 
-import argparse
-import json
-import subprocess
-import sys
 import time
 import timeit
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bench import datasets, peers
+from bench import datasets, layout, peers, sections
 from hybridcc import CascadeClassifier, CascadeRegressor, _core
-from hybridcc.parallel.workers import simd_levels
 
 FANN_SECONDS = 40
 
@@ -112,21 +106,15 @@ def kernel(seeds: range) -> None:
 
 def scaling(seeds: range) -> None:
     """Whole fits of Fashion-MNIST, each in a fresh process."""
-    mpirun = Path(sys.executable).with_name("mpirun")
-    runs: dict[tuple[int, int], list[dict[str, float]]] = {(1, 1): [], (1, 2): [], (2, 1): []}
-    for seed in seeds:
-        for (ranks, threads), results in runs.items():
-            command = [mpirun, "-n", ranks, sys.executable, "-m", "bench.layout", threads, seed]
-            results.append(json.loads(subprocess.check_output(list(map(str, command)))))
-    alone = np.array([run["seconds"] for run in runs[1, 1]])
-    for (ranks, threads), results in runs.items():
-        seconds = np.array([run["seconds"] for run in results])
-        worst = max(results, key=lambda run: run["peak"] / run["bound"])
-        print(
-            f"{ranks} ranks × {threads} threads: {np.median(seconds):.2f} s, "
-            f"{np.median(alone / seconds):.2f}×; "
-            f"peak memory {worst['peak'] / 1e6:.0f} MB of {worst['bound'] / 1e6:.0f} allowed"
-        )
+    layouts: dict[str, Any] = {
+        "one core": ([], {}),
+        "2 threads": ([], {"n_threads": 2}),
+        "2 ranks": (layout.mpirun(2), {}),
+    }
+    for name, runs in layout.race(layouts, seeds).items():
+        pairs = [(run["added"], 1.5 * 60_000 * (784 + run["units"]) * 4 + 200e6) for run in runs]
+        added, allowed = max(pairs, key=lambda pair: pair[0] / pair[1])
+        print(f"{name}: peak memory {added / 1e6:.0f} MB of {allowed / 1e6:.0f} allowed")
 
 
 def spirals(seeds: range) -> None:
@@ -146,17 +134,5 @@ def orl(seeds: range) -> None:
         print(f"{name}: {np.median(means):.2%}")
 
 
-def main() -> None:
-    sections = {f.__name__: f for f in (tables, proben, fann, kernel, scaling, spirals, orl)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(sections))
-    parser.add_argument("--seeds", type=int, default=5)
-    options = parser.parse_args()
-    print("SIMD level:", simd_levels()[-1])
-    for name in options.sections or sections:
-        print(f"\n# {name}", flush=True)
-        sections[name](range(options.seeds))
-
-
 if __name__ == "__main__":
-    main()
+    sections.run(__doc__, [tables, proben, fann, kernel, scaling, spirals, orl])

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -44,7 +45,7 @@ def open_mpirun():
     return ["mpirun.openmpi", "--allow-run-as-root"]
 
 
-def run_python(*arguments, ranks=None, launcher=(), env=None, timeout=240):
+def run_python(*arguments, ranks=None, launcher=(), env=None, timeout=120):
     return subprocess.run(
         [*launcher, *python_command(*arguments, ranks=ranks)],
         capture_output=True,
@@ -62,7 +63,7 @@ def results_of(script, *arguments, **options):
 
 
 def on_ranks(ranks, statements, **options):
-    """What each rank's `result` is, or its error. The statements find X, y, rank and model."""
+    """What each rank's `result` is. The statements find X, y, rank and model."""
     script = f"""
 import json, os, numpy as np
 from sklearn.datasets import load_iris
@@ -71,15 +72,25 @@ comm = world()
 X, y = load_iris(return_X_y=True)
 rank = comm.rank
 model = CascadeClassifier(comm=comm, max_units=32)
-try:
-    {statements}
-except ValueError as error:
-    result = str(error)
+{textwrap.dedent(statements)}
 results = comm.gather(result)
 if rank == 0:
     print(json.dumps(results))
 """
     return results_of("-c", script, ranks=ranks, **options)
+
+
+def errors_on_two_ranks(cases):
+    """For each rank, the message of the ValueError that each case raises."""
+    statements = f"""
+    result = []
+    for case in {list(cases)}:
+        try:
+            exec(case)
+        except ValueError as error:
+            result.append(str(error))
+    """
+    return on_ranks(2, statements)
 
 
 def hybridcc(*arguments):

@@ -16,6 +16,7 @@ labels = np.array(["ash", "box", "cedar"])[(X[:, 0] * X[:, 1] > 0) + (X[:, 2] > 
 values = np.column_stack([np.abs(X[:, 0]), X[:, 1] * X[:, 2]]) + 1e6
 narrow = pd.DataFrame(X[:, :4] * [1, 1e4, 1, 1] + 1e6, columns=list("abcd"))
 narrow.loc[::70, "d"] = 1e12
+wide = X[:, :4] @ rng.normal(size=(4, 70)) + 0.1 * X
 codes = (X[:, :3] > 0) * 1.0
 
 
@@ -31,15 +32,15 @@ def shuffled(y, rows):
 
 classifier = partial(CascadeClassifier, max_units=256)
 jobs = {
-    "wide": (classifier(), X, labels, 12_000, ordered),
-    "shuffled": (classifier(n_threads=1 + comm.rank % 2), X, labels, 12_000, shuffled),
+    "wide": (classifier(), wide, labels, 12_000, ordered),
+    "shuffled": (classifier(n_threads=1 + comm.rank % 2), wide, labels, 12_000, shuffled),
     "step": (classifier(exchange="step", steps=300), X[:, :4], labels, 9000, ordered),
     "round": (classifier(exchange="round", block_size=64), X[:, :4], labels, 9000, ordered),
     "small": (classifier(max_units=128, steps=300), narrow, labels, 900, ordered),
     "numbers": (CascadeRegressor(max_units=128), narrow, values, 9000, ordered),
     "repeats": (classifier(max_units=128), codes, codes.sum(axis=1) % 2, 9000, ordered),
     "classic": (CascadeClassifier("classic", max_units=6), X[:, :3], labels, 9000, ordered),
-    "tiny": (classifier(max_units=0), X[:, :1], X[:, 0] > 0, 2, ordered),
+    "tiny": (classifier(max_units=0), X[:, :1], np.arange(2), 2, ordered),
 }
 results = {}
 for name, (model, inputs, targets, rows, deal) in jobs.items():

@@ -8,7 +8,7 @@ from hybridcc import load
 from hybridcc.faces import FaceRecognizer
 from hybridcc.io.archive import read_archive
 from hybridcc.models.sampling import digest
-from support import PLANTS, on_ranks, results_of, run_python
+from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python
 
 pytestmark = pytest.mark.usefixtures("each_mpi")
 
@@ -27,30 +27,32 @@ def test_every_layout_gives_every_rank_the_same_bits(alone, ranks, threads):
     assert digests(ranks, threads) == alone * ranks
 
 
-@pytest.mark.parametrize(
-    ("statements", "message"),
-    [
-        ("X[77, 2] += rank * 1e-12; model.fit(X, y)", "different rows"),
-        ("model.fit(X[rank:], y[rank:])", "different rows"),
-        ("model.fit(X, y, np.arange(150) + rank)", "different rows"),
-        ("model.fit(X, y + rank)", "different classes"),
-        ("model.set_params(random_state=rank).fit(X, y)", "different random_state"),
-        ("X[-1, 0] = [1, np.nan][rank]; model.fit(X, y)", "NaN"),
-    ],
-)
-def test_a_mismatch_is_an_error_on_all_ranks(statements, message):
-    first, second = on_ranks(2, statements)
-    assert message in first
-    assert message in second
+def test_a_mismatch_is_an_error_on_all_ranks():
+    cases = {
+        "model.fit(X + rank * 1e-12 * (np.arange(150) == 77)[:, None], y)": "different rows",
+        "model.fit(X[rank:], y[rank:])": "different rows",
+        "model.fit(X, y, np.arange(150) + rank)": "different rows",
+        "model.fit(X, y + rank)": "different classes",
+        "model.set_params(random_state=rank).fit(X, y)": "different random_state",
+        "X[-1, 0] = [1, np.nan][rank]; model.fit(X, y)": "NaN",
+    }
+    for message, *errors in zip(cases.values(), *errors_on_two_ranks(cases), strict=True):
+        assert all(message in error for error in errors)
 
 
-@pytest.mark.parametrize("extra", ["", "max_time=0.3, steps=200_000"])
-def test_ranks_agree_without_a_seed_and_against_the_clock(extra):
+def test_ranks_agree_without_a_seed_and_against_the_clock():
     first, second = on_ranks(
-        2, f"result = model.set_params({extra}).fit(X, y).predict_proba(X).tolist()"
+        2,
+        """
+    result = []
+    late = dict(max_time=0.3, steps=200_000)
+    for more in {}, late, dict(exchange="round"), dict(exchange="auto", data="sharded"):
+        result.append(model.set_params(**more).fit(X, y).predict_proba(X).tolist())
+        assert (model.stop_reason_ == "max_time") == bool(more)
+    """,
     )
     assert first == second
-    assert len(first) == 150
+    assert len(first) == 4
 
 
 def test_the_command_gives_the_serial_result_and_speaks_once(tmp_path):

@@ -7,26 +7,19 @@ import pandas as pd
 import pytest
 
 from hybridcc import load
-from support import PLANTS, on_ranks, results_of, run_python, succeeds
+from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python, succeeds
 
 pytestmark = pytest.mark.usefixtures("each_mpi")
 
 
-@pytest.fixture(scope="module")
-def fits(each_mpi):
+def test_awkward_shards_give_all_ranks_one_good_model(each_mpi):
     ranks = 4 if each_mpi == "mpich" else 3
-    return results_of(Path(__file__).with_name("fit_shards.py"), ranks=ranks)
-
-
-def test_awkward_shards_give_all_ranks_one_good_model(fits):
+    fits = results_of(Path(__file__).with_name("fit_shards.py"), ranks=ranks)
     for name, fit in fits.items():
         assert len(set(fit["digests"])) == 1, name
         assert fit["alone"] > 0.85, name
         assert fit["score"] > fit["alone"] - (0.05 if name == "classic" else 0.02), name
         assert fit["centre_miss"] < 1e-6, name
-
-
-def test_exchanges_are_as_frequent_as_asked(fits):
     assert (
         fits["round"]["traffic"]["collectives"] < 200 < 600 < fits["step"]["traffic"]["collectives"]
     )
@@ -50,23 +43,16 @@ def test_rows_move_only_if_the_shards_differ():
 
 
 def test_shards_that_do_not_fit_together_are_an_error_on_all_ranks():
-    first, second = on_ranks(
-        2,
-        """
-    model.set_params(data="sharded")
-    result = []
-    for shard in [
-        (X[:, rank:], y), (X, y.astype([int, str][rank])), (X[:0], y[:0]), (X, y * 0),
-        (X, y, np.zeros(150)), (X * [1, np.nan][rank], y),
-    ]:
-        try:
-            model.fit(*shard)
-        except ValueError as error:
-            result.append(str(error))
-    """,
-    )
-    causes = ["numbers of columns", "as text", "any rows", "one class", "zero for every", "NaN"]
-    for cause, *messages in zip(causes, first, second, strict=True):
+    cases = {
+        "X[:, rank:], y": "numbers of columns",
+        "X, y.astype([int, str][rank])": "as text",
+        "X[:0], y[:0]": "any rows",
+        "X, y * 0": "one class",
+        "X, y, np.zeros(150)": "zero for every",
+        "X * [1, np.nan][rank], y": "NaN",
+    }
+    first, second = errors_on_two_ranks(f"model.set_params(data='sharded').fit({c})" for c in cases)
+    for cause, *messages in zip(cases.values(), first, second, strict=True):
         assert all(cause in message for message in messages)
     assert first[-1].startswith("rank 1: ")
 
@@ -82,13 +68,8 @@ def test_one_exchange_may_exceed_two_gibibytes():
     words = rows.view("i4").ravel()
     ranks.add_in_place(words)
     result.append(int(rows[:, -1].sum()))
-    none, some = np.zeros(2, int), np.array([0, count])
-    sides = ([rows], some, [rows[:0]], none) if rank == 0 else ([rows[:0]], none, [rows], some[::-1])
-    rows[:, -1] = 3 * (1 - rank)
-    ranks.swap_rows(*sides)
-    result.append(int(rows[:, -1].sum()))
     """
-    assert on_ranks(2, statements) == [[2049, 2 * 2049, 3 * 2049]] * 2
+    assert on_ranks(2, statements) == [[2049, 2 * 2049]] * 2
 
 
 @pytest.mark.parametrize("kind", ["file", "folder"])

@@ -27,7 +27,9 @@ def delimited_pieces(path: Path, expected: Collection[str], portion: Portion) ->
     first, *others = (header.end + edge for edge in portion.edges(path.stat().st_size - header.end))
     start = _row_start(path, header, first)
     for edge in others:
-        stop = start if edge <= start else _row_start(path, header, edge)
+        if edge <= start and edge != others[-1]:
+            continue  # The search for `start` has already passed it.
+        stop = _row_start(path, header, edge)
         check_size(stop - start)
         yield partial(_read, path, header, start, stop, partial(lines.before, start))
         start = stop
@@ -36,14 +38,16 @@ def delimited_pieces(path: Path, expected: Collection[str], portion: Portion) ->
 def _row_start(path: Path, header: Header, place: int) -> int:
     """A byte from `place` on at which a row starts, found without reading what came before.
 
+    A later place never gives an earlier byte, so the ranks' shares meet.
     A line may end inside a quoted cell, but hardly after several that each look like a whole row.
     If one does, the piece before it has an open quote, and is refused.
     """
     if place == header.end:
         return place
-    whole = -1  # The first line may have lost its start.
+    whole = 0
     with path.open(encoding="latin-1", newline="") as stream:
         stream.seek(place)
+        place += len(stream.readline())  # It may have lost its start.
         for line in stream:
             place += len(line)
             if line.strip():

@@ -49,7 +49,10 @@ class Communicator:
     def swap_rows(
         self, outgoing: Sequence[Array], sent: Indices, incoming: Sequence[Array], received: Indices
     ) -> None:
-        """Rank r gets the next ``sent[r]`` rows of each array, and supplies ``received[r]``."""
+        """Rank r gets the next ``sent[r]`` rows of each array, and supplies ``received[r]``.
+
+        Keep each pair's part small: past 2 GiB, Open MPI 4 hangs.
+        """
         for source, target in zip(outgoing, incoming, strict=True):
             target[:] = source
 

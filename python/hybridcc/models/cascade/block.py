@@ -28,7 +28,7 @@ _DIRECT_RECIPES = tuple(_Recipe(1, ridge) for ridge in (0.03, 1, 10, 100))
 # Weakening the frozen logits leaves a new block something to learn on rows that are already right.
 _CARRY = 0.7
 _SMOOTHING = 0.07
-_BLOCK_PERIOD, _DIRECT_PERIOD = 10, 50  # Steps at the peak rate between the shards' averages.
+BLOCK_PERIOD, _DIRECT_PERIOD = 10, 50  # Steps at the peak rate between the shards' averages.
 _LONG_ROUND = 1000  # Steps.
 _LEAST_SHARD_BATCH = 60  # Rows. With fewer, Adam's steps are mostly noise.
 _LEAST_CANDIDATE = 32  # Units.
@@ -87,7 +87,9 @@ class BlockRule:
     ) -> Candidate:
         """Replicas each train some of the units. Shards each train all, and keep averaging them."""
         workers = cache.workers
-        steps, batch = self._schedule(cache.network.width, recipe, workers.shards.size)
+        steps, batch = schedule(
+            self.n_rows, cache.network.width, workers.shards.size, self.steps, recipe.length
+        )
         draws = rng.spawn(workers.shards.size)[workers.shards.rank]
         batches = train.draw(steps * batch, draws).reshape(steps, batch)
         share = _share(workers.shards, train)[0]
@@ -102,7 +104,7 @@ class BlockRule:
         workers, comm = cache.workers, cache.workers.comm
         pool = workers.shards.size if workers.shards.size > 1 else self.pool_size
         places = max(1, min(pool, units // _LEAST_CANDIDATE))
-        steps, batch = self._schedule(cache.network.width, recipe, 1)
+        steps, batch = schedule(self.n_rows, cache.network.width, 1, self.steps, recipe.length)
         mine = []
         for own in rng.spawn(pool)[comm.split(pool)[comm.rank]]:
             batches = train.draw(steps * batch, own).reshape(steps, batch)
@@ -151,24 +153,13 @@ class BlockRule:
             bias=bias,
             frozen_outputs=cache.outputs,
             carry=carry,
-            period=self._period(len(batches), _BLOCK_PERIOD),
+            period=self._period(len(batches), BLOCK_PERIOD),
             share=share,
         )
         incoming[parts[sharers.rank]] = mine.T
         sharers.share_rows(incoming, parts)
         sharers.share_rows(outgoing, parts)
         return Candidate(incoming, outgoing, bias, carry, steps)
-
-    def _schedule(self, width: int, recipe: _Recipe, shards: int) -> tuple[int, int]:
-        """The steps of a round, and the rows that one of `shards` takes in each."""
-        batch = 12 * min(max(round(math.sqrt(self.n_rows) / 12), 2), 40)
-        usual = max(min(1000, 100_000 / batch), 2.5 * self.n_rows / batch)
-        if self.n_rows <= SMALL_TABLE:  # Many features fit few rows in few steps.
-            usual = min(usual, max(200, 200_000 / width))
-        # A long round is shared by taking fewer steps, and a short one by taking smaller batches.
-        fewer = 1 if self.steps else min(max(1, usual / _LONG_ROUND), shards)
-        steps = math.ceil((self.steps or usual) * recipe.length / fewer)
-        return steps, max(6 * math.ceil(batch * fewer / shards / 6), min(batch, _LEAST_SHARD_BATCH))
 
     def _period(self, steps: int, usual: int) -> int:
         """How many steps shards take before they average their weights."""
@@ -187,6 +178,20 @@ class BlockRule:
             epsilon=1e-8,
             warmup=1 + steps // 10,
         )
+
+
+def schedule(
+    n_rows: int, width: int, shards: int, steps: int | None = None, length: float = 1
+) -> tuple[int, int]:
+    """The steps of a round, and the rows that one of `shards` takes in each."""
+    batch = 12 * min(max(round(math.sqrt(n_rows) / 12), 2), 40)
+    usual = max(min(1000, 100_000 / batch), 2.5 * n_rows / batch)
+    if n_rows <= SMALL_TABLE:  # Many features fit few rows in few steps.
+        usual = min(usual, max(200, 200_000 / width))
+    # A long round is shared by taking fewer steps, and a short one by taking smaller batches.
+    fewer = 1 if steps else min(max(1, usual / _LONG_ROUND), shards)
+    own_batch = max(6 * math.ceil(batch * fewer / shards / 6), min(batch, _LEAST_SHARD_BATCH))
+    return math.ceil((steps or usual) * length / fewer), own_batch
 
 
 def _share(shards: Communicator, train: Sample) -> tuple[float, int]:
