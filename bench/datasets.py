@@ -3,7 +3,7 @@
 import gzip
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,6 +73,25 @@ def proben(name: str) -> Split:
     return Split(X[:cut], y[:cut], X[cut:], y[cut:])
 
 
+def orl_order(seed: int) -> Array:
+    """For each person, their pictures' numbers from 0. The first ones train, and the rest test."""
+    rng = np.random.default_rng(seed)
+    return np.array([rng.permutation(10) for _ in range(40)])
+
+
+def orl_files(seed: int, chosen: slice, people: Iterable[int] = range(40)) -> dict[str, list[Path]]:
+    order = orl_order(seed)[:, chosen]
+    return {f"s{p + 1}": [DATA / f"orl/s{p + 1}/{n + 1}.pgm" for n in order[p]] for p in people}
+
+
+def yale_files(enrolled: bool) -> dict[str, list[Path]]:
+    people: dict[str, list[Path]] = {}
+    for path in sorted(DATA.glob("yale/subject*")):
+        if (path.suffix in (".normal", ".happy", ".sad")) == enrolled:
+            people.setdefault(path.stem, []).append(path)
+    return people
+
+
 def orl_splits(per_person: int) -> Iterator[Split]:
     """Ten seeded splits of the ORL faces, each picture averaged down to 23×28 pixels."""
 
@@ -83,8 +102,7 @@ def orl_splits(per_person: int) -> Iterator[Split]:
     X = np.array([pixels(person, number) for person in range(40) for number in range(10)])
     y = np.repeat(np.arange(40), 10)
     for seed in range(10):
-        rng = np.random.default_rng(seed)
-        order = np.array([10 * person + rng.permutation(10) for person in range(40)])
+        order = orl_order(seed) + 10 * np.arange(40)[:, None]
         train, test = order[:, :per_person].ravel(), order[:, per_person:].ravel()
         yield Split(X[train], y[train], X[test], y[test])
 

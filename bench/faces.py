@@ -22,10 +22,10 @@ from threadpoolctl import threadpool_limits
 import hybridcc
 from bench import icp_baseline
 from bench.datasets import DATA, james_nose_tip
-from hybridcc.faces import Evaluation, Face, FaceRecognizer, evaluate, locate, read_points
-from hybridcc.faces.gallery import Gallery
+from hybridcc.faces import Evaluation, FaceRecognizer, evaluate, locate, read_points
+from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.scans.features import FAMILIES
-from hybridcc.faces.sources import find_people
+from hybridcc.faces.sources import Finder
 
 KINECT = (365, 365, 79, 94)
 
@@ -35,10 +35,11 @@ def thinned(folder: Path) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     return {
         name: [
-            rng.choice(read_points(str(file)), 3000, replace=False) + rng.normal(0, 0.6, (3000, 3))
+            rng.choice(read_points(file.label("scans")), 3000, replace=False)
+            + rng.normal(0, 0.6, (3000, 3))
             for file in files
         ]
-        for name, files in find_people(folder).items()
+        for name, files in Finder().people(folder).items()
     }
 
 
@@ -71,9 +72,9 @@ def accuracy(scans: Path, large: Path) -> None:
 
 def landmarks(scans: Path, large: Path) -> None:
     truth, result = pd.read_csv(scans / "truth.csv", index_col="file"), run("simulated", scans)[1]
-    errors = np.full((len(result.faces), 2), np.inf)
-    for i, (match, face) in enumerate(zip(result.matches, result.faces, strict=True)):
-        if isinstance(face, Face):
+    errors = np.full((len(result.matches), 2), np.inf)
+    for i, (match, reading) in enumerate(zip(result.matches, result.readings, strict=True)):
+        if reading and (face := reading.face):
             row = (
                 truth.loc[Path(match.file).relative_to(scans).as_posix()]
                 .to_numpy()[1:]
@@ -103,12 +104,8 @@ def ablation(scans: Path, large: Path) -> None:
             )
             assert trained is not None
             usable = result.known & ~result.failed
-            faces = [
-                face.depth
-                for face, use in zip(result.faces, usable, strict=True)
-                if use and isinstance(face, Face)
-            ]
-            named, scores = trained.judge(np.array(faces))
+            looks = [r.look for r, use in zip(result.readings, usable, strict=True) if r and use]
+            named, scores = trained.judge(Faces.of(looks))
             hits = [
                 (guess == result.truth[usable]).sum() for guess in (named, scores.argmax(axis=1))
             ]

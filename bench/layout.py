@@ -27,7 +27,7 @@ def fit(
     order: str = "shuffled",
     **parameters: Any,
 ) -> list[dict[str, Any]]:
-    """The figures of one fit for each seed. `table` is a data set, or a number of generated rows."""
+    """The figures of one fit for each seed. `table` is a name, or a number of generated rows."""
     orders = json.dumps([table, list(seeds), order, {"n_threads": 1} | parameters])
     return json.loads(
         subprocess.check_output([*launcher, sys.executable, "-m", "bench.layout", orders])

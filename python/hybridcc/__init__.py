@@ -1,5 +1,6 @@
 """Cascade-correlation neural networks on SIMD, OpenMP and MPI."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,10 @@ if TYPE_CHECKING:
 
 __all__ = ["CascadeClassifier", "CascadeRegressor", "load", "world"]
 _HOMES = {"load": "loading", "world": "parallel"}
+
+# Under a launcher, this makes an uncaught exception end all ranks.
+if any(name.startswith(("PMI_", "OMPI_", "SLURM_STEP_")) for name in os.environ):
+    import_module("hybridcc.parallel")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,5 @@
 """The traps of launching a hybrid job, and jobs that span hosts."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -17,10 +16,10 @@ from support import (
     need,
     on_ranks,
     open_mpirun,
+    python_command,
     refusal,
     results_of,
     run_python,
-    succeeds,
 )
 
 OPEN_MPI = {"MPI4PY_LIBMPI": OPEN_MPI_LIBRARY}
@@ -97,11 +96,14 @@ def test_jobs_across_two_hosts_equal_those_on_one():
 
 
 def test_scaling_measures_a_grid_and_draws_it(each_mpi, tmp_path, monkeypatch):
-    launcher = ["--launcher", " ".join(mpirun()) + " -n {ranks}"] * (each_mpi == "openmpi")
+    for name in "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM":
+        monkeypatch.setenv(name, "1")
     many = 1 + os.cpu_count()
     grid = "--ranks", 2, "--threads", f"1,{many}", "--repeats", 1, "--set", "max_units=32"
-    options = *grid, *launcher, "--json", "--plot", tmp_path / "s.svg"
-    serial, *others = json.loads(succeeds("scaling", PLANTS, "--target", "height", *options).stdout)
+    options = *grid, "--json", "--plot", tmp_path / "s.svg"
+    serial, *others = results_of(
+        "-m", "hybridcc", "scaling", PLANTS, "--target", "height", *options
+    )
     assert [(run["ranks"], run["threads"]) for run in others] == [(2, 1), (2, many)]
     assert (serial["speedup"], serial["communication_seconds"]) == (1, 0)
     assert (serial["oversubscribed"], others[-1]["oversubscribed"]) == (False, True)
@@ -114,6 +116,17 @@ def test_scaling_measures_a_grid_and_draws_it(each_mpi, tmp_path, monkeypatch):
         assert 0 < run["communication_seconds"] < run["seconds"]
         assert run["r2"] == serial["r2"]
     assert "more workers than cores" in (tmp_path / "s.svg").read_text()
+
+
+def test_ranks_that_see_different_part_files_are_refused(tmp_path):
+    command = []
+    for node in "ab":
+        (tmp_path / node / "parts").mkdir(parents=True)
+        shutil.copy(PLANTS, tmp_path / node / f"parts/{node}.csv")
+        job = "-m", "hybridcc", "train", "parts", "--target", "height", "-o", "m.hcc", "--sharded"
+        command += [":", "-n", "1", "-wdir", tmp_path / node, *python_command(*job)]
+    result = subprocess.run([*mpirun(), *command[1:]], capture_output=True, text=True, timeout=60)
+    assert (result.returncode, "the ranks see different files" in result.stderr) == (2, True)
 
 
 def test_scaling_passes_on_a_mistake():

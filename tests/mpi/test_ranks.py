@@ -33,8 +33,10 @@ def test_a_mismatch_is_an_error_on_all_ranks():
         "model.fit(X[rank:], y[rank:])": "different rows",
         "model.fit(X, y, np.arange(150) + rank)": "different rows",
         "model.fit(X, y + rank)": "different classes",
+        "CascadeClassifier(comm=comm, data=['sharded', 'replicated'][rank]).fit(X, y)": "data;",
+        "CascadeClassifier(data='sharded').fit(X, y)": "needs comm=",
         "model.set_params(random_state=rank).fit(X, y)": "different random_state",
-        "X[-1, 0] = [1, np.nan][rank]; model.fit(X, y)": "NaN",
+        "X[-1, 0] = [1, np.nan][rank]; model.set_params(random_state=0).fit(X, y)": "NaN",
     }
     for message, *errors in zip(cases.values(), *errors_on_two_ranks(cases), strict=True):
         assert all(message in error for error in errors)

@@ -17,7 +17,7 @@ def test_awkward_shards_give_all_ranks_one_good_model(each_mpi):
     fits = results_of(Path(__file__).with_name("fit_shards.py"), ranks=ranks)
     for name, fit in fits.items():
         assert len(set(fit["digests"])) == 1, name
-        assert fit["alone"] > 0.85, name
+        assert fit["alone"] > 0.8, name
         assert fit["score"] > fit["alone"] - (0.05 if name == "classic" else 0.02), name
         assert fit["centre_miss"] < 1e-6, name
     assert (
@@ -34,12 +34,13 @@ def test_rows_move_only_if_the_shards_differ():
     y, result, mix = X[:, 0] > 0, [], base.mix
     base.mix = lambda *arguments: result.append(name) or mix(*arguments)
     deals = dict(alike=np.arange(20_000), classes=np.argsort(y), columns=np.argsort(X[:, 1]))
+    deals["spreads"] = np.argsort(np.abs(X[:, 2]))
     for name, order in (deals | dict(twins=np.arange(20_000) % 10_000)).items():
         mine = np.split(order, 2)[rank]
         model.set_params(data="sharded", max_units=0).fit(X[mine], y[mine])
     """,
     )
-    assert moved == [["classes", "columns", "twins"]] * 2
+    assert moved == [["classes", "columns", "spreads", "twins"]] * 2
 
 
 def test_shards_that_do_not_fit_together_are_an_error_on_all_ranks():

@@ -75,6 +75,13 @@ def test_a_warm_start_resumes_too(tmp_path):
     assert outcome(models[0].fit(X, labels)) == outcome(models[1].fit(X, labels))
 
 
+def test_a_job_that_ran_out_of_time_can_be_given_more(tmp_path):
+    model = CascadeClassifier(max_time=1e-6, random_state=0, checkpoint=tmp_path / "c")
+    assert model.fit(X, labels).stop_reason_ == "max_time"
+    unhurried = CascadeClassifier(random_state=0).fit(X, labels)
+    assert outcome(model.set_params(max_time=None).fit(X, labels)) == outcome(unhurried)
+
+
 def test_other_files_and_other_jobs_are_refused_and_kept(tmp_path):
     path = tmp_path / "c.hcc"
     model = CascadeClassifier(max_units=16, random_state=0, checkpoint=path).fit(X, labels)

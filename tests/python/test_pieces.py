@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import r2_score
 
 from hybridcc.cli import predicting
+from hybridcc.io import spread
 from hybridcc.io.cells import TableError
 from hybridcc.io.spread import SpreadTable
 from hybridcc.io.tables import pieces
@@ -53,6 +56,22 @@ def test_binary_tables_are_cut_between_rows(tmp_path_factory, rows, kind, cuts):
     frames = [piece.frame for piece in read_all(path, *cuts)]
     assert [row for frame in frames for row in frame.to_numpy().tolist()] == table.tolist()
     assert [number for frame in frames for number in frame.index] == list(range(1, rows + 1))
+
+
+@pytest.mark.parametrize("cell", ['"two\nlines"', '15" screen', '"ends\n"'])
+def test_awkward_quotes_do_not_stop_a_file_from_being_shared(tmp_path, cell):
+    (tmp_path / "t.csv").write_text("a,b,c,d\n" + f"{cell},1,2,3\n" * 4000)
+    sizes = [len(share.frame) for share in read_all(tmp_path / "t.csv", 4, np.inf)]
+    assert (sum(sizes), min(sizes) > 980) == (4000, True)
+
+
+@pytest.mark.parametrize(("early", "late", "readable"), [("1,5", "1,125", 1), ("1,5", "1.250", 0)])
+def test_all_pieces_of_a_file_read_commas_alike(tmp_path, monkeypatch, early, late, readable):
+    (tmp_path / "t.csv").write_text("a;y\n" + f"{early};1\n" * 50 + f"{late};2\n" * 50)
+    monkeypatch.setattr(spread, "pieces", partial(pieces, piece_bytes=100))
+    table = SpreadTable(tmp_path / "t.csv", ["y"], Communicator())
+    with nullcontext() if readable else pytest.raises(TableError, match="'1,5' is not a plain"):
+        assert table.each(lambda piece: piece.column("a").numbers())[-1][-1] == 1.125
 
 
 def test_each_rank_gets_its_share_and_names_rows_as_the_whole_file_does(tmp_path):

@@ -25,7 +25,10 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
     with job.comm.together():
         model = load(path)
         if not isinstance(model, Estimator):
-            job.result(f"face database of {count(len(model.people_), 'person', 'people')}:")
+            job.result(
+                f"face database of {count(len(model.people_), 'person', 'people')}"
+                + f", from {model.modality_}:" * bool(model.modality_)
+            )
             job.result("\n".join(f"  {name}" for name in model.people_))
             job.result(f"threshold {model.threshold_:.3f}, for {model.far:.2%} false accepts")
             model = model.classifier_

@@ -12,7 +12,7 @@ app = command_group()
 
 Database = Annotated[Path, Argument(metavar="DB", help="A file that enroll wrote.")]
 Person = Annotated[str, Argument(metavar="PERSON")]
-ScanFile = Annotated[Path, Argument(metavar="FILE", help="A scan.")]
+FaceFile = Annotated[Path, Argument(metavar="FILE", help="A scan or a photo.")]
 Units = Annotated[str | None, Option(metavar="mm|cm|m|in", help="[default: found for each scan]")]
 Intrinsics = Annotated[
     str | None, Option(metavar="fx,fy,cx,cy", help="The camera, in pixels, for depth images.")
@@ -29,7 +29,7 @@ def enroll(
         str | None, Option(metavar="cascade|nearest", help="[default: cascade]")
     ] = None,
     background: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Other people, with several scans each.")
+        Path | None, Option(metavar="FOLDER", help="Other people, with several files each.")
     ] = None,
     far: Annotated[float | None, Option(help="Share of strangers let in. [default: 0.01]")] = None,
     units: Units = None,
@@ -49,13 +49,13 @@ def enroll(
 @app.command()
 def identify(
     database: Database,
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, or folders of them.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, photos or folders.")],
     verbatim: Verbatim = False,
     units: Units = None,
     intrinsics: Intrinsics = None,
     threads: Threads = None,
 ) -> None:
-    """Name the face in each scan, as CSV."""
+    """Name each face, as CSV."""
     from hybridcc.cli import faces, job
 
     with job.started() as ranks:
@@ -69,11 +69,11 @@ def identify(
 def verify(
     database: Database,
     person: Person,
-    file: ScanFile,
+    file: FaceFile,
     units: Units = None,
     intrinsics: Intrinsics = None,
 ) -> None:
-    """Exit with 0 if the scan shows this person, and with 1 if not."""
+    """Exit with 0 if the file shows this person, and with 1 if not."""
     from hybridcc.cli import faces, job
 
     with job.started() as ranks:
@@ -104,7 +104,7 @@ def evaluate(
     intrinsics: Intrinsics = None,
     threads: Threads = None,
 ) -> None:
-    """Measure recognition on scans whose people are known."""
+    """Measure recognition on files whose people are known."""
     from hybridcc.cli import faces, job
 
     with job.started() as ranks:
@@ -118,7 +118,7 @@ def evaluate(
 
 @app.command()
 def inspect(
-    file: ScanFile,
+    file: FaceFile,
     json: Json = False,
     plot: Plot = None,
     mesh: Annotated[
@@ -127,8 +127,8 @@ def inspect(
     units: Units = None,
     intrinsics: Intrinsics = None,
 ) -> None:
-    """Show the landmarks and symmetry plane of one scan, in its own coordinates."""
-    from hybridcc.cli import faces, job
+    """Show a scan's landmarks and symmetry plane, or where a photo's faces are."""
+    from hybridcc.cli import faces, inspection, job
 
     with job.started() as ranks:
-        faces.inspect(ranks, file, json, plot, mesh, faces.settings(ranks, units, intrinsics))
+        inspection.inspect(ranks, file, json, plot, mesh, faces.settings(ranks, units, intrinsics))

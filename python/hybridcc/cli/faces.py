@@ -9,19 +9,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from hybridcc.arrays import Array
 from hybridcc.cli.job import Job
 from hybridcc.cli.output import count, write_csv
-from hybridcc.faces import Evaluation, FaceRecognizer, NoFaceError, evaluate, locate
+from hybridcc.faces import Evaluation, FaceRecognizer, evaluate
+from hybridcc.faces.errors import NOT_A_FACE
 from hybridcc.faces.gallery import Gallery
-from hybridcc.faces.scans.formats import is_scan
-from hybridcc.faces.sources import Reader
 from hybridcc.io.atomic import replacing
 from hybridcc.io.lock import locked
 from hybridcc.loading import load
 
 # Faces, and who is like whom, are biometric data.
-_PRIVATE = 0o600
+PRIVATE = 0o600
 
 
 def settings(
@@ -51,22 +49,22 @@ def open_database(job: Job, path: Path, given: dict[str, Any]) -> FaceRecognizer
 
 
 @contextmanager
+def _quiet(logger: str, level: int) -> Iterator[None]:
+    logging.getLogger(logger).setLevel(level)
+    try:
+        yield
+    finally:
+        logging.getLogger(logger).setLevel(logging.NOTSET)
+
+
+@contextmanager
 def _changing(job: Job, path: Path) -> Iterator[None]:
-    with ExitStack() as stack:
-        # The network's rounds would only be mistaken for face scores.
-        stack.callback(logging.getLogger("hybridcc.models").setLevel, logging.NOTSET)
-        logging.getLogger("hybridcc.models").setLevel(logging.WARNING)
+    # The network's rounds would only be mistaken for face scores.
+    with _quiet("hybridcc.models", logging.WARNING), ExitStack() as stack:
         with job.comm.together():
             if job.speaks:
                 stack.enter_context(locked(path))
         yield
-
-
-def _read(reader: Reader, file: Path) -> Array:
-    try:
-        return reader.points(file)
-    except NoFaceError as error:
-        raise ValueError(f"{file}: {error}") from error
 
 
 def _save(job: Job, recognizer: FaceRecognizer, path: Path) -> None:
@@ -99,10 +97,10 @@ def enroll(
                 recognizer = FaceRecognizer(**old.parameters() | given)
             else:
                 raise ValueError(
-                    f"{output}: it has {count(len(old.people_), 'person', 'people')}, and scans "
+                    f"{output}: it has {count(len(old.people_), 'person', 'people')}, and faces "
                     "that would be lost; pass --add to keep them, or --replace"
                 )
-        with job.working(f"training on {count(len(gallery.maps), 'new scan')}"):
+        with job.working(f"training on {count(len(gallery.faces), 'new face')}"):
             recognizer.add(gallery, others)
         _save(job, recognizer, output)
 
@@ -119,7 +117,7 @@ def forget(job: Job, path: Path, person: str, given: dict[str, Any]) -> None:
 def identify(job: Job, recognizer: FaceRecognizer, paths: Sequence[Path], verbatim: bool) -> None:
     matches = recognizer.identify(paths)
     if not matches:
-        raise ValueError(f"{', '.join(map(str, paths))}: there is no scan here")
+        raise ValueError(f"{', '.join(map(str, paths))}: there is no scan or photo here")
     if job.speaks:
         rows = (
             (m.file, m.identity, m.best_match, m.score and round(m.score, 4), m.status)
@@ -129,7 +127,10 @@ def identify(job: Job, recognizer: FaceRecognizer, paths: Sequence[Path], verbat
 
 
 def verify(job: Job, recognizer: FaceRecognizer, person: str, file: Path) -> bool:
-    match = recognizer.verify(person, _read(Reader(None, recognizer.intrinsics), file))
+    with _quiet("hybridcc.faces.reader", logging.ERROR):
+        match = recognizer.verify(person, file)
+    if match.status == "failed" and match.reason not in NOT_A_FACE:
+        raise ValueError(f"{file}: {match.reason}")
     if match.status == "failed":
         job.result(f"rejected: {match.reason}")
     else:
@@ -151,15 +152,15 @@ def measure(
     from hybridcc.faces import report as page
 
     for output in filter(None, (report, scores)):
-        if is_scan(output) or report == scores:
-            raise ValueError(f"{output}: the output would replace a scan, or the other output")
+        if recognizer.finder().kind(output) or report == scores:
+            raise ValueError(f"{output}: this would replace a scan, a photo or the other output")
     with job.working(f"identifying {probes}"):
         result = evaluate(recognizer, probes, strangers)
     with job.comm.together():
         if job.speaks and scores:
             _write_scores(result, scores, verbatim)
         if job.speaks and report:
-            with replacing(report, _PRIVATE) as stream:
+            with replacing(report, PRIVATE) as stream:
                 stream.write(page.render(result, recognizer.gallery_).encode(errors="replace"))
     summary = result.summary()
     lines = (f"{name:<46}{value}" for name, value in page.headline_figures(summary))
@@ -176,35 +177,7 @@ def _write_scores(result: Evaluation, path: Path, verbatim: bool) -> None:
         for person, score in zip(result.people, scores.round(6).tolist(), strict=True)
     )
     header = ["probe_subject_id", "bio_ref_subject_id", "score", "probe_template_id"]
-    with replacing(path, _PRIVATE) as stream:
+    with replacing(path, PRIVATE) as stream:
         text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
         write_csv(header, rows, verbatim, text)
         text.detach()
-
-
-def inspect(
-    job: Job, file: Path, as_json: bool, plot: Path | None, mesh: Path | None, given: dict[str, Any]
-) -> None:
-    for output in filter(None, (plot, mesh)):
-        job.check_output(output, file)
-    reader = Reader(given.get("units"), given.get("intrinsics"))
-    points = _read(reader, file)
-    try:
-        face = locate(points, reader.units)
-    except NoFaceError as error:
-        raise ValueError(f"{file}: {error}") from error
-    with job.comm.together():
-        if job.speaks and plot:
-            from hybridcc.cli import plots
-            from hybridcc.faces.pictures import draw_scan
-
-            plots.save(draw_scan(points, face, file.name), plot, _PRIVATE)
-        if job.speaks and mesh:
-            face.export(mesh)
-    facts = {name: face.to_scan(point).tolist() for name, point in face.landmarks.items()}
-    facts |= {"symmetry_normal": face.axes[0].tolist(), "up": face.axes[1].tolist()}
-    lines = [f"{name:<17}{' '.join(f'{v:11.6g}' for v in value)}" for name, value in facts.items()]
-    lines += [f"{'mm_per_unit':<17}{face.mm_per_unit:11.6g}"]
-    job.result(
-        json.dumps(facts | {"mm_per_unit": face.mm_per_unit}) if as_json else "\n".join(lines)
-    )

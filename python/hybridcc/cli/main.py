@@ -12,7 +12,7 @@ from hybridcc.cli import face_commands
 from hybridcc.cli.options import Json, Plot, Threads, Verbatim, command_group
 
 app = command_group()
-app.add_typer(face_commands.app, name="faces", help="Recognise faces in 3D scans.")
+app.add_typer(face_commands.app, name="faces", help="Recognise faces in 3D scans and photos.")
 
 
 class Task(StrEnum):

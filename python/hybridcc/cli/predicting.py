@@ -1,6 +1,7 @@
 """The commands predict and score. Both go through a table a piece at a time."""
 
 import json
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -15,6 +16,7 @@ from hybridcc.cli.job import Job
 from hybridcc.cli.output import write_csv
 from hybridcc.io.cells import TableError
 from hybridcc.io.schema import Gaps
+from hybridcc.io.spread import check_same_files
 from hybridcc.io.table import Table
 from hybridcc.io.tables import pieces
 from hybridcc.io.targets import as_known_labels
@@ -38,8 +40,9 @@ def _open(job: Job, path: Path, threads: int | None) -> Any:
 def _through(
     job: Job, model: Any, path: Path, more: Sequence[str], work: Callable[[Any, Table], T]
 ) -> Iterator[T]:
-    """`work` of the inputs of each run of rows, in order. The ranks take the pieces in turn."""
-    schema, gaps, empty = schema_of(model), Gaps(), True
+    """`work` of the inputs of each run of rows, in order. All ranks work; only the first yields."""
+    check_same_files(path, job.comm)
+    schema, gaps, rows = schema_of(model), Gaps(), 0
     stream = pieces(path, [*(f.name for f in schema.features), *more], piece_bytes=PIECE_BYTES)
     step = 1 + _MOST_VALUES // (model.n_features_in_ + len(getattr(model, "classes_", ())))
     while True:
@@ -47,16 +50,15 @@ def _through(
         with job.comm.together():
             for taken, piece in enumerate(islice(stream, job.comm.size), 1):
                 if taken - 1 == job.comm.rank:
-                    table = piece()
+                    gaps.note_empty_rows(table := piece())
+                    rows += len(table.frame)
                     for start in range(0, len(table.frame), step):
                         run = replace(table, frame=table.frame.iloc[start : start + step])
                         mine.append(work(model_input(model, schema.inputs(run, gaps)), run))
         if not taken:
             break
-        for result in chain.from_iterable(job.comm.allgather(mine)):
-            empty = False
-            yield result
-    if empty:
+        yield from chain.from_iterable(job.comm.gather(mine))
+    if not job.comm.total(rows):
         raise TableError(f"{path}: it has no rows of data")
     Gaps.report(path, job.comm.allgather(gaps))
 
@@ -77,9 +79,8 @@ def predict(
         return model.predict(inputs).reshape(len(inputs), -1), shares.round(6)
 
     for number, (answers, shares) in enumerate(_through(job, model, path, [], work)):
-        if job.speaks:
-            rows = map(list.__add__, answers.tolist(), shares.tolist())
-            write_csv(None if number else header, rows, verbatim)
+        rows = map(list.__add__, answers.tolist(), shares.tolist())
+        write_csv(None if number else header, rows, verbatim)
 
 
 def score(
@@ -91,6 +92,9 @@ def score(
     pairs = _through(
         job, model, path, schema.targets, lambda x, table: (schema.answers(table), model.predict(x))
     )
+    if not job.speaks:
+        deque(pairs, 0)
+        return
     if schema.classes:
         name, value = "accuracy", _accuracy(job, path, model.classes_, pairs)
     else:

@@ -38,12 +38,15 @@ def run(
     elif launcher is not None and "{ranks}" not in launcher:
         raise ValueError("--launcher needs {ranks}, as in 'srun -c {threads} -n {ranks}'")
 
-    runs = []
-    for n_ranks, n_threads in layouts:
-        with job.working(f"{count(n_ranks, 'rank')} × {count(n_threads, 'thread')}"):
-            runs.append(_launch(trial, launcher, n_ranks, n_threads))
-    runs = [figures | measures(runs[0]["seconds"], figures) for figures in runs]
-    job.result(json.dumps(runs) if as_json else _table(runs))
+    runs: list[dict[str, Any]] = []
+    try:
+        for n_ranks, n_threads in layouts:
+            with job.working(f"{count(n_ranks, 'rank')} × {count(n_threads, 'thread')}"):
+                runs.append(_launch(trial, launcher, n_ranks, n_threads))
+            runs[-1] |= measures(runs[0]["seconds"], runs[-1])
+    finally:
+        if runs:  # One layout's failure does not cost the others.
+            job.result(json.dumps(runs) if as_json else _table(runs))
     if plot is not None:
         from hybridcc.cli.scaling_plot import draw
 
@@ -84,14 +87,13 @@ def _layouts(ranks: str | None, threads: str | None) -> list[tuple[int, int]]:
 def _default_launcher() -> str:
     library = mpi_library()
     open_mpi = library is not None and "Open MPI" in library
-    beside = (
-        [] if open_mpi and "MPI4PY_LIBMPI" in os.environ else [str(Path(sys.executable).parent)]
-    )
-    mpirun = shutil.which("mpirun", path=os.pathsep.join(beside + os.get_exec_path()))
+    own = str(Path(sys.executable).parent)  # Where MPICH's wheel puts its launcher.
+    folders = [own] * (not open_mpi) + [folder for folder in os.get_exec_path() if folder != own]
+    mpirun = shutil.which("mpirun", path=os.pathsep.join(folders)) or shutil.which("mpirun")
     if library is None or mpirun is None:
         raise LaunchError(
             "no MPI was found; load your cluster's MPI module, install hybridcc's [mpich] extra, "
-            "or measure threads alone with --ranks 1"
+            "name a --launcher, or measure threads alone with --ranks 1"
         )
     return f"{shlex.quote(mpirun)} {'--bind-to none --oversubscribe ' * open_mpi}-n {{ranks}}"
 

@@ -61,6 +61,7 @@ def new_model(job: Job, schema: Schema, parameters: dict[str, Any]) -> Any:
 
 
 def train(job: Job, request: Request, output: Path, parameters: dict[str, Any]) -> None:
+    output, parameters["checkpoint"] = job.comm.from_first((output, parameters["checkpoint"]))
     for path in filter(None, (output, parameters["checkpoint"])):
         with job.comm.together():
             sources = table_files(request.path)

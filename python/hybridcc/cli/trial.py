@@ -3,16 +3,19 @@
 import json
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import typer
+from sklearn.metrics import accuracy_score, r2_score
 
 from hybridcc.cli import training
 from hybridcc.cli.job import Job, started
 from hybridcc.io.training import Request
-from hybridcc.parallel import Workers
+from hybridcc.models.sampling import hash_rows
+from hybridcc.parallel import Communicator, Workers
 
 MARK = "trial: "
 
@@ -32,7 +35,12 @@ class Trial(NamedTuple):
         """The median fit's figures. One more fit comes first, untimed, to warm up."""
         schema, inputs, answers = training.read(job, self.request, self.parameters)
         workers = Workers(job.mpi, self.parameters["n_threads"])
-        runs = []
+        shards = job.comm if self.parameters["data"] == "sharded" else Communicator()
+        # Chosen by content, so that every layout is judged on the same rows.
+        one_in = max(10, shards.total(len(inputs)) // 20_000)
+        judges = hash_rows(workers.engine, inputs, np.zeros(len(inputs)))[0] % one_in == 0
+        tests, truth = inputs[judges], shards.concatenate(answers[judges])
+        inputs, answers, runs = inputs[~judges], answers[~judges], []
         for _ in range(1 + self.repeats):
             job.comm.allgather(None)
             start = time.perf_counter()
@@ -41,7 +49,9 @@ class Trial(NamedTuple):
             seconds, waits = np.transpose(job.comm.allgather(mine))
             runs.append((seconds.max(), waits.mean()))
         seconds, waits = sorted(runs[1:])[(self.repeats - 1) // 2]
-        kept = [entry for entry in model.history_ if entry["kept"]]
+        guesses = shards.allgather(list(model.predict(tests)) if len(tests) else [])
+        measure = accuracy_score if schema.classes else r2_score
+        quality = measure(truth, list(chain(*guesses))) if len(truth) > 1 else None
         return {
             "ranks": job.comm.size,
             "threads": workers.threads,
@@ -52,7 +62,7 @@ class Trial(NamedTuple):
             "collectives": model.traffic_["collectives"],
             "bytes": model.traffic_["bytes"],
             "units": model.n_units_,
-            "accuracy" if schema.classes else "r2": kept[-1]["score"],
+            "accuracy" if schema.classes else "r2": quality,
         }
 
 

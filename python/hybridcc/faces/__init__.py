@@ -1,7 +1,9 @@
-"""Face recognition in 3D scans."""
+"""Face recognition in 3D scans and photos."""
 
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.evaluation import Evaluation, evaluate
+from hybridcc.faces.photos.features import Eigenfaces, FineGradients, OrientationMap
+from hybridcc.faces.photos.locate import Portrait, find_faces
 from hybridcc.faces.recognizer import FaceRecognizer, Match
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.features import (
@@ -16,16 +18,21 @@ from hybridcc.faces.scans.locate import locate
 
 __all__ = [
     "CircularProfiles",
+    "Eigenfaces",
     "Evaluation",
     "Face",
     "FaceRecognizer",
+    "FineGradients",
     "HorizontalProfiles",
     "Match",
     "NoFaceError",
     "NormalMap",
+    "OrientationMap",
+    "Portrait",
     "RangeMap",
     "VerticalProfiles",
     "evaluate",
+    "find_faces",
     "locate",
     "read_points",
 ]

@@ -1,57 +1,79 @@
 """A face database as the contents of a model file. See docs/file-format.md."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from hybridcc.faces.embedding import Embedding
+from hybridcc.arrays import Array
 from hybridcc.faces.evidence import Evidence
-from hybridcc.faces.gallery import Gallery
-from hybridcc.faces.training import Trained
+from hybridcc.faces.fusion import FusedSpace
+from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.photos.space import PhotoSpace
+from hybridcc.faces.scans.space import ScanSpace
+from hybridcc.faces.training import Judge, Trained
 from hybridcc.io.archive import Contents, under, within
 from hybridcc.models.base import Estimator
+
+_SPACES: dict[str, Any] = {"scans": ScanSpace, "photos": PhotoSpace, "fused": FusedSpace}
 
 
 def pack(
     parameters: dict[str, Any], gallery: Gallery, background: Gallery, trained: Trained | None
 ) -> Contents:
-    facts = {"kind": "FaceRecognizer", "modality": "scans", "parameters": parameters}
-    arrays = under("gallery", asdict(gallery)) | under("background", asdict(background))
-    if trained is None:
-        return Contents(facts, arrays)
-    more: dict[str, Any] = {
-        "threshold": trained.threshold,
-        "usual_distance": trained.evidence.usual_distance,
+    facts: dict[str, Any] = {"kind": "FaceRecognizer", "parameters": parameters, "judges": {}}
+    arrays: dict[str, Array] = {}
+    for name, part in ("gallery", gallery), ("background", background):
+        arrays |= under(name, {"names": part.names, **vars(part.faces)})
+    judges = {gallery.faces.modality: trained.plain, "fused": trained.fused} if trained else {}
+    for name, judge in judges.items():
+        if judge is not None:
+            facts["judges"][name], own = _pack_judge(judge)
+            arrays |= under(name, own)
+    return Contents(facts, arrays)
+
+
+def _pack_judge(judge: Judge) -> Contents:
+    facts: dict[str, Any] = {
+        "threshold": judge.threshold,
+        "usual_distance": judge.evidence.usual_distance,
+        "spread": judge.evidence.spread,
     }
-    arrays |= under("projections", trained.embedding.projections)
-    arrays["centres"] = trained.evidence.centres
-    if trained.classifier is not None:
-        more["classifier"], weights = trained.classifier.to_contents()
+    arrays = judge.space.arrays() | {"centres": judge.evidence.centres}
+    if judge.classifier is not None:
+        facts["classifier"], weights = judge.classifier.to_contents()
         # Without timings, equal galleries give equal files.
-        more["classifier"]["history"] = [e | {"seconds": 0.0} for e in trained.classifier.history_]
+        facts["classifier"]["history"] = [e | {"seconds": 0.0} for e in judge.classifier.history_]
         arrays |= under("classifier", weights)
-    return Contents(facts | more, arrays)
+    return Contents(facts, arrays)
 
 
 def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
     facts, arrays = contents
-    gallery, background = (Gallery(**within(part, arrays)) for part in ("gallery", "background"))
+    gallery, background = (_gallery(**within(part, arrays)) for part in ("gallery", "background"))
     if not gallery.people:
         return gallery, background, None
+    judges = {
+        name: _unpack_judge(_SPACES[name], own, within(name, arrays), gallery)
+        for name, own in facts["judges"].items()
+    }
+    return gallery, background, Trained(judges[gallery.faces.modality], judges.get("fused"))
+
+
+def _gallery(names: Array, maps: Array, photos: Array) -> Gallery:
+    if len(names) != len(maps) or not (np.isfinite(maps).all() and np.isfinite(photos).all()):
+        raise ValueError("the faces do not match the names, or are not finite")
+    return Gallery(names, Faces(maps, photos))
+
+
+def _unpack_judge(
+    kind: Any, facts: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
+) -> Judge:
     classifier = None
     if "classifier" in facts:
         saved = Contents(facts["classifier"], within("classifier", arrays))
         classifier = Estimator.from_contents(saved)
-    trained = Trained(
-        Embedding(within("projections", arrays)),
-        Evidence(arrays["centres"], float(facts["usual_distance"])),
-        float(facts["threshold"]),
-        classifier,
-    )
-    if trained.evidence.centres.shape != (
-        len(gallery.people),
-        np.size(trained.embedding(gallery.maps[:1])),
-    ):
+    space, centres = kind.from_arrays(arrays), arrays["centres"]
+    if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
         raise ValueError("the centres do not match the people")
-    return gallery, background, trained
+    evidence = Evidence(centres, float(facts["usual_distance"]), float(facts["spread"]))
+    return Judge(space, evidence, float(facts["threshold"]), classifier)

@@ -1,4 +1,4 @@
-"""Measures a recogniser on labelled probes. A scan that fails counts as an error."""
+"""Measures a recogniser on labelled probes. A file that fails counts as an error."""
 
 import logging
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Indices
+from hybridcc.faces.reader import Reading
 from hybridcc.faces.recognizer import FaceRecognizer, Match, closest_name
-from hybridcc.faces.scans.face import Face
-from hybridcc.faces.sources import People, find_people, find_scans, person_name
+from hybridcc.faces.sources import People, person_name
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,8 @@ class Evaluation:
     subjects: list[str]
     truth: Indices
     matches: list[Match]
-    scores: Doubles  # For each person; NaN where the scan failed.
-    faces: list[Face | str]
+    scores: Doubles  # For each person; NaN where the file failed.
+    readings: list[Reading | None]
 
     @cached_property
     def known(self) -> Array:
@@ -116,24 +116,24 @@ def _at_rates(far: Doubles, tar: Doubles) -> dict[str, float]:
 
 
 def evaluate(recognizer: FaceRecognizer, probes: People, strangers: Any = None) -> Evaluation:
-    """`probes` is laid out like a gallery. `strangers` is any folder or list of scans."""
-    people = recognizer.people_
+    """`probes` is laid out like a gallery. `strangers` is any folder or list of files."""
+    people, finder = recognizer.people_, recognizer.finder()
     places = {name: place for place, name in enumerate(people)}
     entries = []
-    for subject, scans in find_people(probes).items():
+    for subject, own in finder.people(probes).items():
         name = closest_name(subject, people)
         if name is None:
             log.warning("%r is not enrolled, so those probes count as a stranger's", subject)
-        entries += [(name or subject, places.get(name or "", -1), scan) for scan in scans]
+        entries += [(name or subject, places.get(name or "", -1), source) for source in own]
     if not any(place >= 0 for _, place, _ in entries):
         raise ValueError(f"{probes}: none of these probes is of an enrolled person")
-    for scan in find_scans(strangers) if strangers is not None else []:
-        subject = person_name(scan.parent.name) if isinstance(scan, Path) else "stranger"
+    for source in finder.sources(strangers) if strangers is not None else []:
+        file = Path(source.label(recognizer.gallery_.faces.modality))
+        subject = person_name(file.parent.name) or "stranger"
         if subject in places:
-            raise ValueError(f"{scan}: {subject!r} is enrolled, and so is not a stranger")
-        entries.append((subject, -1, scan))
+            raise ValueError(f"{file}: {subject!r} is enrolled, and so is not a stranger")
+        entries.append((subject, -1, source))
     subjects, truth, found = zip(*entries, strict=True)
-    matches, scores, faces = recognizer.compare(found)
     return Evaluation(
-        people, recognizer.threshold_, list(subjects), np.array(truth), matches, scores, faces
+        people, recognizer.threshold_, list(subjects), np.array(truth), *recognizer.compare(found)
     )

@@ -17,16 +17,18 @@ from hybridcc.arrays import Array, Doubles, Indices
 _COHORT = 10
 _LEAST_FOR_COHORT = 16
 _MOST_LEFT_OUT = 2000
-# The deviation of the log distance between two people.
-_SPREAD = 0.21
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`centres` has a row for each person. Two people are expected to be `usual_distance` apart."""
+    """`centres` has a row for each person.
+
+    Two people are expected to be `usual_distance` apart, and `spread` is its logarithm's deviation.
+    """
 
     centres: Doubles
     usual_distance: float
+    spread: float
 
     @property
     def _has_cohort(self) -> bool:
@@ -72,24 +74,25 @@ class Evidence:
             # The gallery's own distances move the expectation, which counts as two more people.
             seen = np.log(pdist(self.centres) / self.usual_distance + 0.01).clip(-1, 1)
             expected = seen.mean() * (people - 1) / (people + 1) if people > 1 else 0.0
-            return float(-expected - _SPREAD * ndtri(far / people))
-        # The best of many scores has a Gumbel distribution. A few samples leave its tail in doubt.
+            return float(-expected - self.spread * ndtri(far / people))
+        # The best of many scores has a Gumbel distribution. A few people may by chance hold
+        # no look-alikes, so the usual spread counts as some more.
         best = self._best_when_left_out(vectors, owners)
         deviations = (-np.log(-np.log1p(-far)) - np.euler_gamma) * np.sqrt(6) / np.pi
-        return float(best.mean() + deviations * best.std(ddof=1) * (1 + 5 / len(best)))
+        variance = np.average([best.var(), (0.46 * self.spread) ** 2], weights=[people, 15])
+        return float(best.mean() + deviations * np.sqrt(variance))
 
     def _best_when_left_out(self, vectors: Array, owners: Indices) -> Doubles:
-        """Each person's best score as a stranger to a gallery of all the others."""
-        people, first = np.unique(owners, return_index=True)
-        step = -(-len(people) // _MOST_LEFT_OUT)
-        people, first = people[::step], first[::step]
+        """Each face's best score as a stranger's, in a gallery of all the other people."""
+        step = -(-len(owners) // _MOST_LEFT_OUT)
+        people = owners[::step]
         dropped = np.minimum(self._log_distances(self.centres[people]), self._neighbours[:, -1])
-        logs = self._log_distances(vectors[first])
+        logs = self._log_distances(vectors[::step])
         logs -= (self._neighbours.sum(axis=1) - dropped) / _COHORT / 2
         others = np.arange(len(self.centres)) != people[:, None]
         best = _against_cohort(logs[others].reshape(len(people), -1)).max(axis=1)
         # One face under two names would otherwise lock everybody out.
-        return np.minimum(best, np.median(best) + 0.35)
+        return np.minimum(best, np.median(best) + 1.67 * self.spread)
 
 
 def _smallest(logs: Doubles, count: int) -> Doubles:

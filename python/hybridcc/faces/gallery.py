@@ -1,35 +1,90 @@
-"""Depth maps of named people."""
+"""Normalised faces: alone, in batches, and with their people's names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hybridcc.arrays import Array, Floats, Indices
+from hybridcc.faces.photos import frame
 from hybridcc.faces.scans import grid
+
+
+class Look(NamedTuple):
+    """What is kept of one face: a depth map, a photo, or both."""
+
+    depth: Floats | None = None
+    photo: Floats | None = None
+
+
+def _none(count: int = 0) -> Floats:
+    return np.empty((count, 0, 0), np.float32)
+
+
+@dataclass(frozen=True)
+class Faces:
+    """An array that no face has is empty. A scan without a photo, among others, has zeros."""
+
+    maps: Floats = field(default_factory=_none)
+    photos: Floats = field(default_factory=_none)
+
+    def __post_init__(self) -> None:
+        for array, shape in (self.maps, grid.SHAPE), (self.photos, frame.SHAPE):
+            if array.shape not in ((len(self), *shape), (len(self), 0, 0)):
+                raise ValueError("the faces have the wrong shape")
+
+    @classmethod
+    def of(cls, looks: Sequence[Look]) -> "Faces":
+        if len({look.depth is None for look in looks}) > 1:
+            raise ValueError("one database holds either scans or photos, and these are of both")
+
+        def stack(arrays: list[Floats | None], shape: tuple[int, ...]) -> Floats:
+            if all(array is None for array in arrays):
+                return _none(len(arrays))
+            return np.array([np.zeros(shape) if a is None else a for a in arrays], np.float32)
+
+        depths, photos = [look.depth for look in looks], [look.photo for look in looks]
+        return cls(stack(depths, grid.SHAPE), stack(photos, frame.SHAPE))
+
+    def __len__(self) -> int:
+        return len(self.maps)
+
+    def __getitem__(self, chosen: Array | slice) -> "Faces":
+        return Faces(self.maps[chosen], self.photos[chosen])
+
+    @property
+    def modality(self) -> str:
+        return "photos" if self.photos.size and not self.maps.size else "scans"
+
+    @property
+    def have_photos(self) -> Array:
+        return np.asarray(self.photos.any(axis=(1, 2)))
+
+    def looks(self) -> list[Look]:
+        pairs = zip(self.maps, self.photos, strict=True)
+        return [Look(d if d.size else None, p if p.any() else None) for d, p in pairs]
 
 
 @dataclass(frozen=True)
 class Gallery:
     """Sorted by name and content, so that it does not show in what order it was built."""
 
-    names: Array = field(default_factory=lambda: np.empty(0, str))  # One for each map.
-    maps: Floats = field(default_factory=lambda: np.empty((0, *grid.SHAPE), np.float32))
-
-    def __post_init__(self) -> None:
-        if self.maps.shape != (len(self.names), *grid.SHAPE) or not np.isfinite(self.maps).all():
-            raise ValueError("the depth maps have the wrong shape, or are not finite")
+    names: Array = field(default_factory=lambda: np.empty(0, str))  # One for each face.
+    faces: Faces = field(default_factory=Faces)
 
     @classmethod
-    def of(cls, entries: Iterable[tuple[str, Floats]]) -> "Gallery":
-        distinct = {(name, depth.tobytes()): depth for name, depth in entries}
+    def of(cls, entries: Iterable[tuple[str, Look]]) -> "Gallery":
+        """A scan that comes both with and without a photo is kept once, with it."""
+        distinct: dict[tuple[str, bytes], Look] = {}
+        for name, look in sorted(entries, key=lambda entry: _bytes(entry[1].photo)):
+            distinct[name, _bytes(look.depth) or _bytes(look.photo)] = look
         keys = sorted(distinct)
-        maps = np.array([distinct[key] for key in keys], np.float32).reshape(-1, *grid.SHAPE)
-        return cls(np.array([name for name, _ in keys], str), maps)
+        return cls(np.array([name for name, _ in keys], str), Faces.of([distinct[k] for k in keys]))
 
-    def entries(self) -> list[tuple[str, Floats]]:
-        return list(zip(self.names.tolist(), self.maps, strict=True))
+    def entries(self) -> list[tuple[str, Look]]:
+        return list(zip(self.names.tolist(), self.faces.looks(), strict=True))
 
     def __add__(self, other: "Gallery") -> "Gallery":
         return Gallery.of(self.entries() + other.entries())
@@ -38,8 +93,10 @@ class Gallery:
         return Gallery.of(entry for entry in self.entries() if entry[0] != person)
 
     def __le__(self, other: "Gallery") -> bool:
-        """Whether `other` has every one of these faces."""
-        return len((self + other).names) == len(other.names)
+        """Whether `other` has every one of these faces, with its photo."""
+        theirs = {(name, *map(_bytes, look)) for name, look in other.entries()}
+        theirs |= {(name, depth, b"") for name, depth, _ in theirs}
+        return all((name, *map(_bytes, look)) in theirs for name, look in self.entries())
 
     @cached_property
     def people(self) -> list[str]:
@@ -47,10 +104,14 @@ class Gallery:
 
     @property
     def owners(self) -> Indices:
-        """Each map's place among `people`."""
+        """Each face's place among `people`."""
         return np.unique(self.names, return_inverse=True)[1]
 
-    def repeats(self) -> list[Floats]:
-        """The maps of each person who has several."""
-        starts = np.unique(self.names, return_index=True)[1]
-        return [maps for maps in np.split(self.maps, starts[1:]) if len(maps) > 1]
+    def repeats(self) -> list[Faces]:
+        """The faces of each person who has several."""
+        _, starts, counts = np.unique(self.names, return_index=True, return_counts=True)
+        return [self.faces[i : i + n] for i, n in zip(starts, counts, strict=True) if n > 1]
+
+
+def _bytes(array: Floats | None) -> bytes:
+    return b"" if array is None else array.tobytes()

@@ -1,19 +1,61 @@
-"""Pictures of scans and of depth maps."""
+"""Pictures of scans, photos and the faces found in them."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from PIL import Image
 from scipy import ndimage
 
 from hybridcc.arrays import Array
+from hybridcc.faces.gallery import Look
+from hybridcc.faces.photos.locate import Portrait
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.features import CircularProfiles, HorizontalProfiles, VerticalProfiles
 
 _ZOOM = 3
+_MOST_SHOWN = 5
 
 
-def portrait(depth: Array, seen: Array | None = None) -> Array:
+def thumbnail(look: Look, seen: Array | None = None) -> Array:
+    if look.depth is not None:
+        return _relief(look.depth, seen)
+    assert look.photo is not None
+    grey = (ndimage.zoom(look.photo, 2, order=3) / look.photo.max()).clip(0, 1)
+    return (255 * grey).astype(np.uint8)
+
+
+def draw_photo(picture: Image.Image, scale: float, faces: list[Portrait], title: str) -> Figure:
+    """`scale` is how many of the file's pixels one of the picture's spans."""
+    shown = faces[:_MOST_SHOWN]
+    figure = Figure(figsize=(7 + 2 * len(shown), 5), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    whole, *frames = figure.subplots(1, 1 + len(shown), width_ratios=[3.5] + [1] * len(shown))
+    whole.imshow(picture, cmap="gray", extent=(0, scale * picture.width, scale * picture.height, 0))
+    for number, face in enumerate(faces, 1):
+        left, top, right, bottom = face.box
+        style: dict[str, Any] = {"angle": face.roll_deg, "rotation_point": "center", "linewidth": 2}
+        whole.add_patch(
+            Rectangle((left, top), right - left, bottom - top, fill=False, color="C1", **style)
+        )
+        whole.annotate(
+            str(number),
+            (max(left, 0), max(top, 0)),
+            (4, -14),
+            textcoords="offset points",
+            color="C1",
+            weight="bold",
+        )
+    for number, (axes, face) in enumerate(zip(frames, shown, strict=True), 1):
+        axes.imshow(face.pixels, cmap="gray")
+        axes.set(title=f"Face {number}", xticks=[], yticks=[])
+    return figure
+
+
+def _relief(depth: Array, seen: Array | None = None) -> Array:
     """A depth map lit from the upper left, as RGB bytes. What the scan did not show is blue."""
     up, across = np.gradient(ndimage.zoom(depth, _ZOOM, order=3), grid.STEP_MM / _ZOOM)
     light = (0.85 + 0.35 * across - 0.4 * up) / np.sqrt(1 + up**2 + across**2)
@@ -36,7 +78,7 @@ def draw_scan(points: Array, face: Face, title: str) -> Figure:
     _draw_cloud(side, posed, face, 2, "Scan from the side")
 
     extent = (grid.XS[0], grid.XS[-1], grid.YS[0], grid.YS[-1])
-    rebuilt.imshow(portrait(face.depth, face.seen), extent=extent)
+    rebuilt.imshow(_relief(face.depth, face.seen), extent=extent)
     for colour, family in enumerate((VerticalProfiles, HorizontalProfiles, CircularProfiles)):
         for curve in family.curves():
             closed = np.vstack([curve, curve[:1]])

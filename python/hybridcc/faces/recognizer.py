@@ -4,24 +4,17 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from hybridcc.arrays import Doubles
 from hybridcc.faces import database
-from hybridcc.faces.gallery import Gallery
-from hybridcc.faces.scans.face import Face
-from hybridcc.faces.scans.features import FAMILIES
-from hybridcc.faces.sources import (
-    People,
-    Reader,
-    Scans,
-    find_people,
-    find_scans,
-    label,
-    person_name,
-)
+from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.photos import features as photo_features
+from hybridcc.faces.reader import Reader, Reading
+from hybridcc.faces.scans import features as scan_features
+from hybridcc.faces.sources import Finder, People, Sources, person_name
 from hybridcc.faces.training import Trained, train
 from hybridcc.io.archive import Contents, write_archive
 from hybridcc.models import CascadeClassifier
@@ -35,7 +28,7 @@ _SAVED = ("model", "features", "reduction", "far", "random_state")
 
 @dataclass(frozen=True)
 class Match:
-    """What was decided about one scan. It is true only if the status is "match"."""
+    """What was decided about one face. It is true only if the status is "match"."""
 
     file: str
     status: Literal["match", "unknown", "failed"]
@@ -43,22 +36,31 @@ class Match:
     best_match: str | None = None  # The nearest person, match or not.
     score: float | None = None  # Higher is better.
     reason: str | None = None  # Why it failed.
+    box: tuple[int, ...] | None = None  # In a photo: the left, top, right and bottom of the head.
 
     def __bool__(self) -> bool:
         return self.status == "match"
 
 
+class Comparison(NamedTuple):
+    matches: list[Match]
+    scores: Doubles  # For each face and person; NaN where it failed.
+    readings: list[Reading | None]
+
+
 @dataclass
 class FaceRecognizer:
-    """Recognises faces in 3D scans, and turns strangers away.
+    """Recognises faces in 3D scans or in photos, and turns strangers away.
 
-    A scan is a file or an array of points. With `comm`, every method but `save` is collective.
+    A source is a file, a folder, an array of points or pixels, or a Pillow image.
+    With `comm`, every method but `save` is collective.
 
     Parameters
     ----------
     model : "cascade" or "nearest"
         What names a face: the cascade network, or the nearest neighbour that it starts from.
-    features : names among "vertical", "horizontal", "circular", "range" and "normals"
+    features : names among "vertical", "horizontal", "circular", "range" and "normals" for scans,
+        and "orientations", "gradients" and "eigenfaces" for photos; none means the best
     reduction : "pca" or "ica", for the range and normal maps
     far : the share of strangers that may be accepted
     units : "mm", "cm", "m" or "in"; None finds them for each scan
@@ -67,7 +69,7 @@ class FaceRecognizer:
     """
 
     model: str = "cascade"
-    features: Sequence[str] = ("range", "normals")
+    features: Sequence[str] = ()
     reduction: str = "pca"
     far: float = 0.01
     units: str | None = None
@@ -85,11 +87,11 @@ class FaceRecognizer:
         self._trained_with = self.parameters()
 
     def check_parameters(self) -> None:
-        Reader(self.units, self.intrinsics)
+        Reader("scans", self.units, self.intrinsics)
         if self.model not in ("cascade", "nearest") or self.reduction not in ("pca", "ica"):
             raise ValueError("model must be 'cascade' or 'nearest', and reduction 'pca' or 'ica'")
-        if not self.features or not set(self.features) <= set(FAMILIES):
-            raise ValueError(f"features must be a list of some of {', '.join(FAMILIES)}")
+        if not set(self.features) <= set(known := scan_features.FAMILIES | photo_features.FAMILIES):
+            raise ValueError(f"features must be a list of some of {', '.join(known)}")
         if not 0 < self.far <= 0.5:
             raise ValueError(
                 f"far is a share above 0 and at most 0.5, such as 0.01, not {self.far}"
@@ -100,19 +102,24 @@ class FaceRecognizer:
         return list(self.gallery_.people)
 
     @property
+    def modality_(self) -> str | None:
+        """Whether it holds "scans" or "photos"; None while it is empty."""
+        return self.gallery_.faces.modality if self.gallery_.people else None
+
+    @property
     def threshold_(self) -> float:
         """The least score of a match."""
-        return self._trained.threshold if self._trained else np.inf
+        return self._trained.plain.threshold if self._trained else np.inf
 
     @property
     def classifier_(self) -> CascadeClassifier | None:
-        return self._trained.classifier if self._trained else None
+        return self._trained.plain.classifier if self._trained else None
 
     def enroll(self, gallery: People, background: People | None = None) -> Self:
-        """Add people, from FOLDER/<person>/<file> or from a mapping of names to scans.
+        """Add people, from FOLDER/<person>/<file> or from a mapping of names to sources.
 
-        A scan that fails is logged and left out; a person with no other is an error, and then
-        nothing changes. `background` has several scans each of people who are not enrolled.
+        A file that fails is logged and left out; a person with no other is an error, and then
+        nothing changes. `background` has several files each of people who are not enrolled.
         """
         extra = self.read_background(background) if background is not None else Gallery()
         return self.add(self.read_gallery(gallery), extra)
@@ -122,20 +129,25 @@ class FaceRecognizer:
         if lost := sorted(set(reasons) - set(gallery.people)):
             listed = "; ".join(f"{name} ({reasons[name]})" for name in lost[:5])
             more = f"; and {len(lost) - 5} more people" * (len(lost) > 5)
-            raise ValueError(f"{_source(people)}no usable scan of {listed}{more}")
+            raise ValueError(f"{_source(people)}no usable file of {listed}{more}")
         return gallery
 
     def read_background(self, people: People) -> Gallery:
         background = self._read_people(people)[0]
         if not background.repeats():
-            raise ValueError(f"{_source(people)}a background needs two or more scans of a person")
+            raise ValueError(f"{_source(people)}a background needs two or more faces of a person")
         return background
 
     def add(self, gallery: Gallery, background: Gallery) -> Self:
         """The second half of `enroll`: add faces that have been read, and retrain."""
-        if self._trained is not None and (self.comm is None or self.comm.rank == 0):
+        everyone, others = self.gallery_ + gallery, self.background_ + background
+        if others.people and others.faces.modality != everyone.faces.modality:
+            raise ValueError(
+                f"the background must be of {everyone.faces.modality}, as the gallery is"
+            )
+        if self._trained and gallery.people and (self.comm is None or self.comm.rank == 0):
             self._question(self._trained, gallery)
-        return self._retrain(self.gallery_ + gallery, self.background_ + background)
+        return self._retrain(everyone, others)
 
     def forget(self, person: str) -> Self:
         """Remove a person. All is trained anew, exactly as if they had never been enrolled."""
@@ -149,50 +161,61 @@ class FaceRecognizer:
         """Make a changed `far`, `model`, `features`, `reduction` or `random_state` take effect."""
         return self._retrain(self.gallery_, self.background_)
 
-    def identify(self, scans: Scans) -> list[Match]:
-        """One result for each scan, among files, folders and arrays."""
-        return self.compare(scans)[0]
+    def identify(self, sources: Sources) -> list[Match]:
+        """One result for each face, from left to right in a photo, and for each file with none."""
+        return self.compare(sources, one_face=False).matches
 
-    def verify(self, person: str, scan: Scans) -> Match:
-        """Whether one scan shows this person. The score is for them, whoever the best match is."""
+    def verify(self, person: str, source: Sources) -> Match:
+        """Whether one file shows this person. The score is for them, whoever the best match is."""
         name = self.find_person(person)
-        matches, scores, _ = self.compare(scan)
+        matches, scores, _ = self.compare(source)
         if len(matches) != 1:
-            raise ValueError(f"verify takes one scan, and was given {len(matches)}")
+            raise ValueError(f"verify takes one scan or photo, and was given {len(matches)}")
         match = matches[0]
         if match.status == "failed" or match.best_match == name:
             return match
         score = float(scores[0, self.people_.index(name)])
-        return Match(match.file, "unknown", None, match.best_match, score)
+        return Match(match.file, "unknown", None, match.best_match, score, box=match.box)
 
-    def compare(self, scans: Scans) -> tuple[list[Match], Doubles, list[Face | str]]:
-        """The matches; each scan's score for each person, NaN if it failed; and the faces."""
+    def compare(self, sources: Sources, one_face: bool = True) -> Comparison:
+        """Without `one_face`, a photo of several faces has a row for each."""
         if self._trained is None:
             raise ValueError("nobody is enrolled")
         self._check_current()
         workers = Workers(self.comm, self.n_threads)
         with workers.comm.together():
-            found = find_scans(scans)
-        faces = self._read(workers, found)
-        people = self.people_
-        scores = np.full((len(faces), len(people)), np.nan)
-        best = np.zeros(len(faces), int)
-        usable = {i: face.depth for i, face in enumerate(faces) if isinstance(face, Face)}
-        rows = list(usable)
-        for start in range(0, len(rows), 1000):
-            some = rows[start : start + 1000]
-            best[some], scores[some] = self._trained.judge(np.array([usable[i] for i in some]))
+            found = self.finder().sources(sources)
+        modality = self.gallery_.faces.modality
+        reader = Reader(modality, self.units, self.intrinsics, bool(self._trained.fused), one_face)
+        rows: list[tuple[str, Reading | str]] = []
+        for source, result in zip(found, reader.read_all(workers, found), strict=True):
+            rows += [
+                (source.label(modality), r)
+                for r in ([result] if isinstance(result, str) else result)
+            ]
 
-        matches = []
-        for scan, face, row, place in zip(found, faces, scores, best, strict=True):
-            name, score = people[place], float(row[place])
-            if isinstance(face, str):
-                matches.append(Match(label(scan), "failed", reason=face))
-            elif score >= self.threshold_:
-                matches.append(Match(label(scan), "match", name, name, score))
-            else:
-                matches.append(Match(label(scan), "unknown", None, name, score))
-        return matches, scores, faces
+        scores = np.full((len(rows), len(self.gallery_.people)), np.nan)
+        best = np.zeros(len(rows), int)
+        usable = {i: row.look for i, (_, row) in enumerate(rows) if isinstance(row, Reading)}
+        for start in range(0, len(usable), 1000):
+            some = list(usable)[start : start + 1000]
+            best[some], scores[some] = self._trained.judge(Faces.of([usable[i] for i in some]))
+        matches = [
+            self._decide(file, reading, place, float(own[place]))
+            for (file, reading), place, own in zip(rows, best, scores, strict=True)
+        ]
+        return Comparison(matches, scores, [r if isinstance(r, Reading) else None for _, r in rows])
+
+    def _decide(self, file: str, reading: Reading | str, best: int, score: float) -> Match:
+        if isinstance(reading, str):
+            return Match(file, "failed", reason=reading)
+        name, box = self.gallery_.people[best], reading.portrait.box if reading.portrait else None
+        if score >= self.threshold_:
+            return Match(file, "match", name, name, score, box=box)
+        return Match(file, "unknown", None, name, score, box=box)
+
+    def finder(self) -> Finder:
+        return Finder(self.modality_, self.intrinsics is not None)
 
     def find_person(self, person: str) -> str:
         """The enrolled spelling of a name, which may differ in letter case."""
@@ -222,37 +245,43 @@ class FaceRecognizer:
 
     def _question(self, trained: Trained, new: Gallery) -> None:
         """Warn of two people under one name, and of one person under two."""
-        people = self.people_
-        for name, depth in new.entries():
-            (best,), (scores,) = trained.judge(depth[None])
-            match = people[best] if scores[best] >= trained.threshold else None
+        people, noun = self.people_, new.faces.modality[:-1]
+        for name, best, scores in zip(new.names.tolist(), *trained.judge(new.faces), strict=True):
+            match = people[best] if scores[best] >= self.threshold_ else None
             if match not in (name, None):
-                log.warning("a new scan of %r matches %r, who is already enrolled", name, match)
+                log.warning("a new %s of %r matches %r, who is already enrolled", noun, name, match)
             elif match is None and name in people:
-                log.warning("%r is already enrolled, and a new scan does not match them", name)
-
-    def _read(self, workers: Workers, scans: list[Any]) -> list[Face | str]:
-        if len(set(map(tuple, workers.comm.allgather(list(map(label, scans)))))) > 1:
-            raise ValueError("the ranks were given different scans")
-        return Reader(self.units, self.intrinsics).faces(workers, scans)
+                log.warning("%r is already enrolled, and a new %s does not match them", name, noun)
 
     def _read_people(self, people: People) -> tuple[Gallery, dict[str, str]]:
         """The faces, and for each person what to say if they turn out to have none."""
         workers = Workers(self.comm, self.n_threads)
         with workers.comm.together():
-            found = find_people(people)
+            found = self.finder().people(people)
             _check_count(len(found))
-        names = [name for name, scans in found.items() for _ in scans]
-        faces = self._read(workers, [scan for scans in found.values() for scan in scans])
-        pairs = list(zip(names, faces, strict=True))
-        reasons = dict.fromkeys(found, "no file is a scan")
-        reasons |= {name: face for name, face in pairs if isinstance(face, str)}
-        return Gallery.of((n, face.depth) for n, face in pairs if isinstance(face, Face)), reasons
+        scanned = {n for n, own in found.items() if any(s.scan is not None for s in own)}
+        modality = self.modality_ or ("scans" if 2 * len(scanned) >= len(found) else "photos")
+        entries = [
+            (name, source)
+            for name, own in found.items()
+            for source in own
+            # Other pictures beside a person's scans are the meshes' textures.
+            if modality == "photos" or source.scan is not None or name not in scanned
+        ]
+        reader = Reader(modality, self.units, self.intrinsics)
+        results = reader.read_all(workers, [source for _, source in entries])
+        pairs = [(name, result) for (name, _), result in zip(entries, results, strict=True)]
+        reasons = dict.fromkeys(found, "no file is a scan or a photo")
+        reasons |= {name: result for name, result in pairs if isinstance(result, str)}
+        return Gallery.of((n, r[0].look) for n, r in pairs if not isinstance(r, str)), reasons
 
     def _retrain(self, gallery: Gallery, background: Gallery) -> Self:
         self.check_parameters()
         _check_count(len(gallery.people))
-        trained = None
+        trained, shown = None, gallery.faces.have_photos
+        if shown.any() and not shown.all() and (self.comm is None or self.comm.rank == 0):
+            name = str(gallery.names[shown.argmin()])
+            log.warning("photos are used once every scan has one, and one of %r has none", name)
         if gallery.people:
             network = CascadeClassifier(
                 max_units=256,

@@ -14,8 +14,7 @@ from scipy.special import ndtri
 from hybridcc.arrays import Array
 from hybridcc.faces.evaluation import Evaluation
 from hybridcc.faces.gallery import Gallery
-from hybridcc.faces.pictures import portrait
-from hybridcc.faces.scans.face import Face
+from hybridcc.faces.pictures import thumbnail
 
 _MOST_MISTAKES = 6
 _MOST_FAILURES = 50
@@ -33,7 +32,7 @@ figure { margin: 0; flex: 0 1 33%; text-align: center }
 
 def headline_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
     counts = {"people enrolled": "people", "probes of them": "probes"}
-    counts |= {"probes of strangers": "strangers", "scans that failed": "failed"}
+    counts |= {"probes of strangers": "strangers", "files that failed": "failed"}
     shares = {
         "rank-1": summary["rank1"],
         "named rightly at the threshold": summary["named_rightly"],
@@ -64,7 +63,9 @@ def render(result: Evaluation, gallery: Gallery) -> str:
         ],
     }
     parts = [_table(headline_figures(result.summary())), "<h2>Curves</h2>", _curves(result)]
-    parts.append("<h2>The worst mistakes</h2><p>Blue marks what a scan did not show.</p>")
+    parts.append("<h2>The worst mistakes</h2>")
+    if gallery.faces.modality == "scans":
+        parts.append("<p>Blue marks what a scan did not show.</p>")
     for title, rows in groups.items():
         cases = "".join(_case(result, gallery, row) for row in rows[:_MOST_MISTAKES])
         parts.append(f'<h3>{title}: {len(rows)}</h3><div class="cases">{cases}</div>')
@@ -75,7 +76,7 @@ def render(result: Evaluation, gallery: Gallery) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>Face recognition report</title><style>{_STYLE}</style>"
         "<h1>Face recognition report</h1>"
-        "<p>A failed scan of an enrolled person counts as an error. "
+        "<p>A failed file of an enrolled person counts as an error. "
         f"The threshold is {result.threshold:.3f}. The faces on this page are biometric data."
         f"</p>{''.join(parts)}</html>"
     )
@@ -92,13 +93,14 @@ def _image(png: io.BytesIO, description: str) -> str:
 
 
 def _case(result: Evaluation, gallery: Gallery, row: int) -> str:
-    match, face, subject = result.matches[row], result.faces[row], result.subjects[row]
-    assert isinstance(face, Face)
+    match, reading, subject = result.matches[row], result.readings[row], result.subjects[row]
+    assert reading is not None
 
     def enrolled(name: str | None) -> Array:
-        return portrait(gallery.maps[np.argmax(gallery.names == name)])
+        return thumbnail(gallery.faces[gallery.names == name].looks()[0])
 
-    pictures = {"probe" if result.known[row] else "stranger": portrait(face.depth, face.seen)}
+    probe = thumbnail(reading.look, reading.face.seen if reading.face else None)
+    pictures = {"probe" if result.known[row] else "stranger": probe}
     if result.known[row]:
         pictures[f"is {subject}"] = enrolled(subject)
     if not result.right[row]:

@@ -1,33 +1,41 @@
-"""Finds scans in folders, and turns many of them into faces on all ranks and threads."""
+"""Finds scans and photos in folders, and tells the one from the other."""
 
 import logging
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
-from hybridcc.faces.scans.anatomy import TEMPLATES
-from hybridcc.faces.scans.face import Face
-from hybridcc.faces.scans.formats import is_scan, read_points
-from hybridcc.faces.scans.formats.depth import NEEDS_INTRINSICS
-from hybridcc.faces.scans.locate import UNITS, locate
-from hybridcc.faces.scans.template import finder
-from hybridcc.parallel import Workers, one_blas_thread
+from hybridcc.faces.photos import reading
+from hybridcc.faces.scans.formats import has_scan_suffix
 
 log = logging.getLogger(__name__)
 
-Scan = Path | Array  # A file, or points of shape (n, 3).
-Scans = str | os.PathLike[str] | Array | Iterable[Any]
-People = str | os.PathLike[str] | Mapping[str, Scans]
+Sources = str | os.PathLike[str] | Array | Image.Image | Iterable[Any]
+People = str | os.PathLike[str] | Mapping[str, Sources]
 
-_BATCH_A_THREAD = 200
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A scan, a photo, or a scan with the photo beside it. Each is a file or in memory."""
+
+    scan: Path | Array | None = None
+    photo: Path | Array | Image.Image | None = None
+
+    def label(self, modality: str) -> str:
+        first, second = (self.photo, self.scan) if modality == "photos" else (self.scan, self.photo)
+        main = second if first is None else first
+        if isinstance(main, Path):
+            return str(main)
+        return "<photo>" if main is self.photo else f"<{len(np.asarray(main))} points>"
 
 
 def person_name(name: object) -> str:
@@ -35,106 +43,115 @@ def person_name(name: object) -> str:
     return unicodedata.normalize("NFC", str(name))
 
 
-def label(scan: Scan) -> str:
-    return str(scan) if isinstance(scan, Path) else f"<{len(scan)} points>"
-
-
 def _visible(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
-
-
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    for path in _visible(folder):
-        if not path.is_dir():
-            if is_scan(path):
-                yield path
-        elif path.resolve() not in above:  # A link may lead back up.
-            yield from _walk(path, above | {folder.resolve()})
-
-
-def find_scans(scans: Scans) -> list[Scan]:
-    """Flatten files, folders and arrays into a list. A path that does not exist is an error."""
-    scans = getattr(scans, "vertices", scans)
-    if isinstance(scans, np.ndarray) and scans.dtype.kind in "iuf":
-        return [scans.reshape(-1, scans.shape[-1])]
-    if not isinstance(scans, str | os.PathLike):
-        items = list(scans)
-        if items and isinstance(items[0], list | tuple) and isinstance(items[0][0], int | float):
-            return [np.array(items)]
-        return [scan for item in items for scan in find_scans(item)]
-    path = Path(scans)
-    path.stat()
-    return list(_walk(path)) if path.is_dir() else [path]
-
-
-def find_people(people: People) -> dict[str, list[Scan]]:
-    """Each person's scans, from a mapping or from FOLDER/<person>/<file>."""
-    if not isinstance(people, Mapping):
-        entries = _visible(folder := Path(people))
-        loose = [path for path in entries if path.is_file() and is_scan(path)]
-        people = {path.name: path for path in entries if path.is_dir()}
-        if not people:
-            raise ValueError(f"{folder}: expected one folder a person, as in {folder}/ada/scan.ply")
-        for path in loose:
-            log.warning("%s: left out, since it is not in a person's folder", path)
-    found: dict[str, list[Scan]] = {}
-    for name, scans in people.items():
-        found.setdefault(person_name(name), []).extend(find_scans(scans))
-    if "" in found or not found:
-        raise ValueError("there must be at least one person, and each needs a name")
-    return dict(sorted(found.items()))
+    notes = (".", "__macosx", "thumbs.db")
+    return sorted(path for path in folder.iterdir() if not path.name.lower().startswith(notes))
 
 
 @dataclass(frozen=True)
-class Reader:
-    units: str | None = None
-    intrinsics: Sequence[float] | None = None
+class Finder:
+    """With `has_camera`, every picture of 16 bits or more is a depth image."""
 
-    def __post_init__(self) -> None:
-        if self.units is not None and self.units not in UNITS:
-            raise ValueError(f"units must be one of {', '.join(UNITS)}, not {self.units!r}")
-        if self.intrinsics is not None:
-            camera = np.asarray(self.intrinsics, float)
-            if camera.shape != (4,) or not np.isfinite(camera).all() or (camera[:2] <= 0).any():
-                raise ValueError("intrinsics must be four numbers fx,fy,cx,cy, with fx, fy above 0")
+    modality: str | None = None  # The database's, if it has one yet.
+    has_camera: bool = False
 
-    def points(self, scan: Scan) -> Array:
-        return read_points(scan, self.intrinsics) if isinstance(scan, Path) else scan
+    def kind(self, path: Path) -> str | None:
+        """Whether a file is meant as a "scan" or a "photo". Notes and materials are neither."""
+        if has_scan_suffix(path):
+            return "scan"
+        named = path.suffix.lower() in reading.SUFFIXES
+        with suppress(NoFaceError, OSError):
+            if not named and not (path.is_file() and reading.starts_like_a_picture(path)):
+                return None
+            with reading.opened(path) as image:
+                deep = reading.is_deep(image)
+                depth = deep and (self.has_camera or reading.looks_like_depth(image))
+                return "scan" if depth else "photo"
+        # Reading it will say what is wrong.
+        return (
+            "scan"
+            if self.has_camera and path.suffix.lower() in (".png", ".tif", ".tiff")
+            else "photo"
+        )
 
-    def _face_or_reason(self, scan: Scan) -> Face | str:
-        try:
-            return locate(self.points(scan), self.units)
-        except NoFaceError as error:
-            return str(error)
+    def _in_folder(self, files: list[Path]) -> Iterator[Source]:
+        kinds = {
+            file: self.kind(file) for file in files if not file.name.lower().startswith("readme")
+        }
+        scans = [file for file, kind in kinds.items() if kind == "scan"]
+        photos = [file for file, kind in kinds.items() if kind == "photo"]
+        by_stem = {_stem(photo): photo for photo in reversed(photos)}
+        pairs = {scan: by_stem.get(_stem(scan)) for scan in scans}
+        yield from (Source(scan, photo) for scan, photo in pairs.items())
+        if not scans or self.modality != "scans":  # Otherwise they are a mesh's textures.
+            yield from (Source(None, photo) for photo in photos if photo not in pairs.values())
 
-    def faces(self, workers: Workers, scans: Sequence[Scan]) -> list[Face | str]:
-        """Each scan's face, or the reason why it has none, which is logged. A collective call."""
-        comm = workers.comm
-        finder(TEMPLATES[0])  # Built once here, not by every thread at once.
-        results: list[Face | str] = []
-        size = _BATCH_A_THREAD * comm.size * comm.from_first(workers.threads)
-        with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
-            each = pool.map if len(scans) > 1 else map  # A new thread starts with cold memory.
-            for start in range(0, len(scans), size):
-                batch = scans[start : start + size]
-                with comm.together():
-                    mine = list(each(self._face_or_reason, batch[comm.rank :: comm.size]))
-                parts = comm.allgather(mine)
-                results += [parts[i % comm.size][i // comm.size] for i in range(len(batch))]
-                if len(scans) > size:
-                    log.info("read %d of %d scans", len(results), len(scans))
-        if results and all(result == NEEDS_INTRINSICS for result in results):
-            raise ValueError(f"{label(scans[0])}: {NEEDS_INTRINSICS}")
-        if comm.rank == 0:
-            _report(scans, results)
-        return results
+    def _walk(self, folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Source]:
+        entries = _visible(folder)
+        yield from self._in_folder([path for path in entries if not path.is_dir()])
+        for path in entries:
+            if path.is_dir() and path.resolve() not in above:  # A link may lead back up.
+                yield from self._walk(path, above | {folder.resolve()})
+
+    def _of_file(self, path: Path) -> Source:
+        if (self.kind(path) or ("photo" if self.modality == "photos" else "scan")) == "photo":
+            return Source(None, path)
+        endings = [*reading.SUFFIXES, *map(str.upper, reading.SUFFIXES)]
+        beside = (path.with_name(_stem(path) + ending) for ending in sorted(endings))
+        return Source(
+            path, next((p for p in beside if p.is_file() and self.kind(p) == "photo"), None)
+        )
+
+    def sources(self, given: Sources) -> list[Source]:
+        """Flatten files, folders and arrays into a list. A path that does not exist is an error."""
+        given = getattr(given, "vertices", given)
+        if isinstance(given, Source):
+            return [given]
+        if isinstance(given, Image.Image):
+            return [Source(None, given)]
+        if isinstance(given, np.ndarray) and given.dtype.kind in "iuf":
+            return self._of_array(given)
+        if not isinstance(given, str | os.PathLike):
+            items = list(given)
+            if (
+                items
+                and isinstance(items[0], list | tuple)
+                and isinstance(items[0][0], int | float)
+            ):
+                return self._of_array(np.array(items))
+            return [source for item in items for source in self.sources(item)]
+        path = Path(given)
+        path.stat()
+        return list(self._walk(path)) if path.is_dir() else [self._of_file(path)]
+
+    def _of_array(self, array: Array) -> list[Source]:
+        grey = array.shape[-1] > 10
+        if not (
+            grey or (array.ndim > 2 and (array.dtype == np.uint8 or self.modality == "photos"))
+        ):
+            return [Source(array.reshape(-1, array.shape[-1]))]
+        stacked = array.ndim > (2 if grey else 3)
+        return [Source(None, photo) for photo in (array if stacked else [array])]
+
+    def people(self, people: People) -> dict[str, list[Source]]:
+        """Each person's sources, from a mapping or from FOLDER/<person>/<file>."""
+        if not isinstance(people, Mapping):
+            entries = _visible(folder := Path(people))
+            loose = [path for path in entries if path.is_file() and self.kind(path)]
+            people = {path.name: path for path in entries if path.is_dir()}
+            if not people:
+                raise ValueError(
+                    f"{folder}: expected one folder a person, as in {folder}/ada/1.jpg"
+                )
+            for path in loose:
+                log.warning("%s: left out, since it is not in a person's folder", path)
+        found: dict[str, list[Source]] = {}
+        for name, given in people.items():
+            found.setdefault(person_name(name), []).extend(self.sources(given))
+        if "" in found or not found:
+            raise ValueError("there must be at least one person, and each needs a name")
+        return dict(sorted(found.items()))
 
 
-def _report(scans: Sequence[Scan], results: Sequence[Face | str]) -> None:
-    for scan, result in zip(scans, results, strict=True):
-        if isinstance(result, str):
-            log.warning("%s: %s", label(scan), result)
-        elif result.mm_per_unit not in UNITS.values():
-            log.warning("%s: resized to a typical face, as its units are unknown", label(scan))
-    if (failed := sum(isinstance(result, str) for result in results)) and len(scans) > 1:
-        log.warning("%d of %d scans failed", failed, len(scans))
+def _stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem

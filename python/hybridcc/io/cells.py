@@ -34,6 +34,7 @@ class Column:
     cells: pd.Series
     decimal_commas: bool
     rows_before: Callable[[], int]
+    known_signs: frozenset[str] | None
 
     @property
     def name(self) -> str:
@@ -91,12 +92,17 @@ class Column:
         if self._matches(r"(?i)^(true|false|)$").all():
             truth = pc.replace_substring(pc.utf8_lower(self._text), "true", "1")
             return pc.replace_substring(truth, "false", "0")
-        commas = self._matches(_COMMA_NUMBER)
-        if not self.decimal_commas or not commas.any():
-            return self._text
-        if self._matches(_GROUPED)[commas].all() or self._matches(r"^[+-]?\d*\.\d").any():
-            return self._text  # Ambiguous, so these cells are refused.
+        if not self.decimal_commas or (self.known_signs or self.comma_signs()) != {"comma"}:
+            return self._text  # Any commas are ambiguous, so their cells are refused.
         return pc.replace_substring(self._text, ",", ".")
+
+    def comma_signs(self) -> frozenset[str]:
+        """Which decimal signs it surely has. A comma before three digits could group thousands."""
+        signs = {
+            "comma": (self._matches(_COMMA_NUMBER) & ~self._matches(_GROUPED)).any(),
+            "point": self._matches(r"^[+-]?\d*\.\d").any(),
+        }
+        return frozenset(sign for sign, found in signs.items() if found)
 
     def lead_of_numbers(self) -> int:
         """How many more of its filled cells look like numbers than like words."""

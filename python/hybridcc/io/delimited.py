@@ -1,10 +1,10 @@
 """Reads CSV and its relatives, as people and spreadsheets save them, into cells of text."""
 
 import csv
-import logging
 import re
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from itertools import islice, tee
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,6 @@ from pyarrow import csv as arrow_csv
 from hybridcc.io.header import Header, read_header
 from hybridcc.io.portion import Portion
 from hybridcc.io.table import Piece, Table, check_size
-
-log = logging.getLogger(__name__)
 
 _WHOLE_ROWS = 8
 
@@ -30,6 +28,8 @@ def delimited_pieces(path: Path, expected: Collection[str], portion: Portion) ->
         if edge <= start and edge != others[-1]:
             continue  # The search for `start` has already passed it.
         stop = _row_start(path, header, edge)
+        if stop < start:
+            raise ValueError("its quotes leave in doubt where rows start, so it cannot be cut up")
         check_size(stop - start)
         yield partial(_read, path, header, start, stop, partial(lines.before, start))
         start = stop
@@ -39,24 +39,32 @@ def _row_start(path: Path, header: Header, place: int) -> int:
     """A byte from `place` on at which a row starts, found without reading what came before.
 
     A later place never gives an earlier byte, so the ranks' shares meet.
-    A line may end inside a quoted cell, but hardly after several that each look like a whole row.
-    If one does, the piece before it has an open quote, and is refused.
+    A line may start inside a quoted cell, but several whole rows hardly follow from there without
+    the parser finding its way out. If they do, the piece before has an open quote, and is refused.
     """
     if place == header.end:
         return place
-    whole = 0
     with path.open(encoding="latin-1", newline="") as stream:
         stream.seek(place)
         place += len(stream.readline())  # It may have lost its start.
-        for line in stream:
-            place += len(line)
-            if line.strip():
-                cells = next(csv.reader([line], delimiter=header.separator))
-                fits = len(cells) == len(header.names) and line.count('"') % 2 == 0
-                whole = whole + 1 if fits else 0
-            if whole == _WHOLE_ROWS:
-                break
-    return place
+        lines: Iterator[str] = stream
+        while True:
+            lines, ahead = tee(lines)
+            if (length := _whole_rows(ahead, header)) is not None:
+                return place + length
+            place += len(next(lines))
+
+
+def _whole_rows(lines: Iterator[str], header: Header) -> int | None:
+    """The length of the first few rows, or None if one of them does not fit the header."""
+    lines, again = tee(lines)
+    rows = csv.reader(lines, delimiter=header.separator)
+    try:
+        filled = (row for row in rows if any(cell.strip() for cell in row))
+        fits = all(len(row) == len(header.names) for row in islice(filled, _WHOLE_ROWS))
+    except csv.Error:
+        return None
+    return sum(map(len, islice(again, rows.line_num))) if fits else None
 
 
 class _LineCounter:
@@ -86,7 +94,8 @@ def _read(path: Path, header: Header, start: int, stop: int, before: Callable[[]
     if b'"' in data:
         _check_quotes(frame, header.separator, data.count(b'"') % 2 == 1, before)
     frame.columns = pd.Index(header.names)
-    return Table(path, _without_blanks(path, frame, before), header.separator != ",", False, before)
+    frame, skipped = _without_blanks(frame)
+    return Table(path, frame, header.separator != ",", rows_before=before, skipped=skipped)
 
 
 def _check_quotes(
@@ -147,7 +156,7 @@ def _parse(data: bytes, separator: str, width: int, before: Callable[[], int]) -
     return frame
 
 
-def _without_blanks(path: Path, frame: pd.DataFrame, before: Callable[[], int]) -> pd.DataFrame:
+def _without_blanks(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[int]]:
     """Drop empty rows, and columns without a name: a trailing separator, or pandas' index."""
     if frame.shape[1] == 1:  # Here "" is how a row with an empty cell is written.
         blank = frame.iloc[:, 0].str.isspace().fillna(True).to_numpy(bool)
@@ -157,8 +166,6 @@ def _without_blanks(path: Path, frame: pd.DataFrame, before: Callable[[], int]) 
             blank &= (cells.str.strip() == "").fillna(True).to_numpy(bool)
             if not blank.any():
                 break
-    if len(inner := np.flatnonzero(np.trim_zeros(~blank, "b") == 0)):
-        first = before() + frame.index[inner[0]]
-        log.warning("%s: skipped empty rows (%d, from row %d on)", path, len(inner), first)
+    inner = frame.index[np.flatnonzero(np.trim_zeros(~blank, "b") == 0)].tolist()
     named = frame.loc[:, frame.columns != ""]
-    return named[~blank] if blank.any() else named
+    return named[~blank] if blank.any() else named, inner

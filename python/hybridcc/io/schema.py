@@ -94,13 +94,23 @@ class Schema:
 
 @dataclass
 class Gaps:
-    """For each column, the cells that gave no input of their own."""
+    """Empty rows, and for each column the cells that gave no input of their own."""
 
     filled: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
+    skipped: int = 0
+    first_skipped: tuple[Path, int] | None = None
+
+    def note_empty_rows(self, table: Table) -> None:
+        self.skipped += len(table.skipped)
+        if table.skipped and self.first_skipped is None:
+            self.first_skipped = table.path, table.rows_before() + table.skipped[0]
 
     @staticmethod
     def report(path: Path, everyone: Sequence["Gaps"]) -> None:
+        if skipped := sum(gaps.skipped for gaps in everyone):
+            file, row = min(gaps.first_skipped for gaps in everyone if gaps.first_skipped)
+            log.warning("%s: skipped empty rows (%d, from row %d on)", file, skipped, row)
         if filled := sum((gaps.filled for gaps in everyone), Counter[str]()):
             log.warning(
                 "%s: filled %s with the training median", path, _tally(filled, "empty cell")

@@ -1,7 +1,10 @@
 """A table whose rows lie in several files, on several ranks, or both."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -10,7 +13,7 @@ import numpy as np
 from hybridcc.arrays import Doubles
 from hybridcc.io.cells import TableError
 from hybridcc.io.table import Table, fold
-from hybridcc.io.tables import pieces
+from hybridcc.io.tables import pieces, table_files
 
 T = TypeVar("T")
 
@@ -23,11 +26,25 @@ class Ranks(Protocol):
     def together(self) -> AbstractContextManager[None]: ...
 
 
+def check_same_files(path: Path, ranks: Ranks) -> None:
+    """Each rank takes its share of what it sees, so rows would otherwise go missing."""
+    with ranks.together():
+        listing = [(file.name, file.stat().st_size) for file in table_files(path)]
+    if len(set(ranks.allgather(hashlib.sha256(ascii(listing).encode()).digest()))) > 1:
+        raise TableError(f"{path}: the ranks see different files here, and all must see the same")
+
+
+def _comma_signs(table: Table) -> tuple[Path, dict[str, frozenset[str]]]:
+    names = table.names if table.decimal_commas else []
+    return table.path, {fold(name): table.column(name).comma_signs() for name in names}
+
+
 class SpreadTable:
     """Reads this rank's share. Creating one, and all its methods, are collective calls."""
 
     def __init__(self, path: Path, expected: Collection[str], ranks: Ranks) -> None:
         self.path, self.ranks = path, ranks
+        check_same_files(path, ranks)
         with ranks.together():
             self._tables = [read() for read in pieces(path, expected, ranks.rank, ranks.size)]
         self.rows = sum(self.collect(lambda table: len(table.frame)))
@@ -39,11 +56,21 @@ class SpreadTable:
             if odd := set(map(fold, other.names)) ^ set(map(fold, self.head.names)):
                 raise TableError(
                     f"{other.path}: its columns are not those of {self.head.path}; "
-                    f"only one of them has {min(odd)!r}"
+                    f"only one of them has {min(odd)!r}, and every part needs the header"
                 )
         if not self.rows:
             raise TableError(f"{path}: it has no rows of data")
         self._tables = [table for table in self._tables if len(table.frame)]
+        if others:
+            self._agree_on_commas()
+
+    def _agree_on_commas(self) -> None:
+        """So that how a number is read does not depend on where its file was cut."""
+        signs: dict[Path, dict[str, frozenset[str]]] = defaultdict(lambda: defaultdict(frozenset))
+        for path, found in self.collect(_comma_signs):
+            for name, more in found.items():
+                signs[path][name] |= more
+        self._tables = [replace(table, comma_signs=signs[table.path]) for table in self._tables]
 
     def each(self, function: Callable[[Table], T]) -> list[T]:
         """The results for this rank's pieces. A failure on one rank is one on all."""

@@ -1,8 +1,8 @@
 """Rows with named columns: all of a file, or a piece of it."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +35,9 @@ class Table:
     decimal_commas: bool = False  # Whether its numbers may have them.
     is_npz: bool = False
     rows_before: Callable[[], int] = int
+    skipped: Sequence[int] = ()  # The numbers of the empty rows.
+    # By folded name, what all pieces together say of a column's commas. See Column.comma_signs.
+    comma_signs: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -63,7 +66,8 @@ class Table:
         return matches[0]
 
     def column(self, name: str) -> Column:
-        return Column(self.path, self.frame[self.find(name)], self.decimal_commas, self.rows_before)
+        cells, signs = self.frame[self.find(name)], self.comma_signs.get(fold(name))
+        return Column(self.path, cells, self.decimal_commas, self.rows_before, signs)
 
 
 Piece = Callable[[], Table]  # Not yet read, since it may be another rank's to read.

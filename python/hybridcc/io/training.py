@@ -48,6 +48,7 @@ def read_training_table(request: Request, shards: Ranks) -> tuple[Schema, Array,
         answers = answers.astype(np.int64)
 
     gaps = Gaps()
+    table.each(gaps.note_empty_rows)
     parts = table.each(lambda piece: schema.inputs(piece, gaps, learning=True))
     width = len(schema.input_names)
     inputs = parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, width)), *parts])

@@ -1,6 +1,7 @@
 """What all hybridcc estimators share: fitting on several ranks, and model files."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import asdict
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -69,6 +70,7 @@ class Estimator(BaseEstimator):
             with comm.all_or_abort():
                 with comm.together():
                     self._validate_params()
+                _check_alike(comm.allgather(self._saved_parameters()))
                 if not getattr(self, "warm_start", False):
                     self.__dict__.pop("table_schema_", None)
                 if schema is not None:
@@ -154,7 +156,7 @@ class Estimator(BaseEstimator):
         return parameters
 
     def _agree(self, workers: Workers, rows: str, **facts: object) -> tuple[dict[str, Any], int]:
-        """Check that all ranks were given the same job. Returns it, and the seed that all will use.
+        """Check that all ranks have the same data. Returns the job, and the seed that all use.
 
         `rows` is a digest of this rank's.
         """
@@ -167,15 +169,9 @@ class Estimator(BaseEstimator):
             "column names": digest(np.array(repr(list(getattr(self, "feature_names_in_", []))))),
             **facts,
         }
-        jobs = workers.comm.allgather((facts | self._saved_parameters(), seed))
-        for rank, (job, _) in enumerate(jobs):
-            for name, value in job.items():
-                if value != jobs[0][0].get(name):
-                    raise ValueError(
-                        f"ranks 0 and {rank} were given different {name}; every rank must pass the "
-                        "same parameters, and the same rows unless the data is sharded"
-                    )
-        return jobs[0]
+        jobs, seeds = zip(*workers.comm.allgather((facts, seed)), strict=True)
+        _check_alike(jobs)
+        return facts | self._saved_parameters(), seeds[0]
 
     def _export(self) -> Contents:
         raise NotImplementedError
@@ -192,3 +188,13 @@ def _check_weights(sample_weight: Any, X: Array) -> Doubles:
     if (weights < 0).any():
         raise ValueError("sample_weight must not be negative")
     return weights
+
+
+def _check_alike(jobs: Sequence[dict[str, Any]]) -> None:
+    for rank, job in enumerate(jobs):
+        for name, value in job.items():
+            if value != jobs[0].get(name):
+                raise ValueError(
+                    f"ranks 0 and {rank} were given different {name}; every rank must pass the "
+                    "same parameters, and the same rows unless the data is sharded"
+                )

@@ -36,6 +36,7 @@ def are_mixed(
         counts = np.bincount(objective.targets[sample.rows], minlength=objective.n_outputs)
     else:
         counts, columns = sizes[:0], np.hstack([columns, objective.targets[glimpse.rows]])
+    columns = np.column_stack([columns, np.abs(columns), np.log(glimpse.weights)])
     # The same slice of all hashes holds the same inputs on every shard, if they have twins.
     keys = hashes[0, sample.rows]
     keys = np.unique(keys[keys < 2**64 // int(sizes.sum()) * _GLIMPSE])

@@ -36,6 +36,10 @@ class Communicator:
         """Every rank's value, in order of rank."""
         return [value]
 
+    def gather(self, value: T) -> list[T]:
+        """Like `allgather`, but only rank 0 gets anything."""
+        return [value]
+
     def add_in_place(self, words: NDArray[np.int32]) -> None:
         """Replace each word by its sum over the ranks."""
 

@@ -1,5 +1,6 @@
 """Ends a whole job because of one rank, whose fellows would otherwise wait for it for ever."""
 
+import os
 import signal
 import sys
 import time
@@ -44,6 +45,7 @@ def abort(error: BaseException) -> NoReturn:
     sys.stdout.flush()
     time.sleep(0.2)  # A launcher drops what it has not yet forwarded.
     MPI.COMM_WORLD.Abort(status)
+    os._exit(status)  # Under srun, that call may return.
 
 
 def abort_on_uncaught_exceptions() -> None:

@@ -17,8 +17,8 @@ def _count(names: tuple[str, ...]) -> int:
 
 
 def launched_ranks() -> int:
-    """How many processes the launcher started; 1 without a launcher."""
-    return _count(_WORLD_SIZE)
+    """How many processes the launcher started; 1 without a launcher, or with HYBRIDCC_MPI=0."""
+    return 1 if os.environ.get("HYBRIDCC_MPI") == "0" else _count(_WORLD_SIZE)
 
 
 def launched_ranks_on_node() -> int:
@@ -77,5 +77,6 @@ def check_world(mpi: Any) -> None:
         raise LaunchError(
             f"the launcher started {expected} processes, but MPI sees each alone; use the mpirun "
             f"that belongs to {mpi.get_vendor()[0]}, point MPI4PY_LIBMPI at the launcher's MPI, "
-            "or give srun the right --mpi= (pmi2 for MPICH, pmix for Open MPI)"
+            "or give srun the right --mpi= (pmi2 for MPICH, pmix for Open MPI); "
+            "if they are meant to work alone, set HYBRIDCC_MPI=0"
         )

@@ -66,6 +66,9 @@ class MPICommunicator(Communicator):
             for head, part in zip(heads, parts, strict=True)
         ]
 
+    def gather(self, value: T) -> list[T]:
+        return self._comm.gather(value) or []
+
     def add_in_place(self, words: NDArray[np.int32]) -> None:
         for start in range(0, len(words), _MOST_WORDS):
             # C defines wrapping only for unsigned sums.

@@ -5,69 +5,31 @@ Each takes maps of shape (n, 64, 43), as `Face.depth` has, or the same flattened
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.decomposition import PCA, FastICA
-from sklearn.utils.validation import check_is_fitted
 
 from hybridcc.arrays import Array, Floats
+from hybridcc.faces.family import Family
 from hybridcc.faces.scans import grid
 
 # The mouth and jaw say more about the expression than about the person.
 _REGION = grid.CENTRAL & (grid.Y >= -30)
 
 
-def _as_maps(X: ArrayLike) -> Floats:
-    maps = np.asarray(X, np.float32)
-    if maps.shape[1:] not in (grid.SHAPE, (grid.X.size,)):
-        raise ValueError(f"expected depth maps of shape (n, *{grid.SHAPE}), not {maps.shape}")
-    return maps.reshape(-1, *grid.SHAPE)
+class DepthFamily(Family):
+    shape = grid.SHAPE
 
 
-class Family(TransformerMixin, BaseEstimator):
-    """`measure` gives raw values. `reduction` is "pca", "ica" or None."""
-
-    def __init__(self, reduction: str | None = None, n_components: int = 300) -> None:
-        self.reduction = reduction
-        self.n_components = n_components
-
-    def measure(self, maps: Floats) -> Floats:
-        raise NotImplementedError
-
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        values = self.measure(_as_maps(X))
-        count = min(self.n_components, len(values) - 1, values.shape[1])
-        if self.reduction is None:
-            self.mean_, self.components_ = np.zeros(values.shape[1], np.float32), None
-            return self
-        if self.reduction == "pca":
-            model = PCA(count, svd_solver="randomized", iterated_power=1, random_state=0)
-        elif self.reduction == "ica":
-            model = FastICA(count, tol=0.01, random_state=0)
-        else:
-            raise ValueError(f"reduction must be 'pca', 'ica' or None, not {self.reduction!r}")
-        model.fit(values)
-        self.mean_, self.components_ = model.mean_, model.components_
-        return self
-
-    def transform(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        values = self.measure(_as_maps(X)) - self.mean_
-        return values if self.components_ is None else values @ self.components_.T
-
-
-class RangeMap(Family):
+class RangeMap(DepthFamily):
     """The depth of the upper face."""
 
     def measure(self, maps: Floats) -> Floats:
         return maps[:, _REGION]
 
 
-class NormalMap(Family):
+class NormalMap(DepthFamily):
     """The x and y parts of the upper face's unit normals."""
 
     def measure(self, maps: Floats) -> Floats:
@@ -76,7 +38,7 @@ class NormalMap(Family):
         return np.hstack([-across / length, -up / length])
 
 
-class Profiles(Family):
+class Profiles(DepthFamily):
     """The depth along Nagamine's sections of the face."""
 
     @staticmethod

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from hybridcc.arrays import Array
-from hybridcc.faces.errors import NoFaceError
+from hybridcc.faces.errors import NO_FACE, PARTIAL_FACE, NoFaceError
 from hybridcc.faces.scans.anatomy import TEMPLATES, HeightField
 from hybridcc.faces.scans.cloud import Cloud
 from hybridcc.faces.scans.face import Face
@@ -52,7 +52,7 @@ def locate(points: Array, units: str | None = None) -> Face:
             return again.face
     if best is None or best.quality < PLAUSIBLE:
         partial = best is not None and best.likeness >= CLEAR and best.coverage > 0.4
-        raise NoFaceError("too little of the face was scanned" if partial else "no face was found")
+        raise NoFaceError(PARTIAL_FACE if partial else NO_FACE)
     return best.face
 
 

@@ -11,6 +11,7 @@ from scipy import ndimage
 from hybridcc.arrays import Array, Floats
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import bump, generic_depth
+from hybridcc.faces.warping import resample
 
 X, Y = grid.X, grid.Y
 
@@ -41,14 +42,9 @@ def _paired(at_x: float, at_y: float, wide: float, tall: float) -> Floats:
 
 def warp(depths: Floats, dx: Array, dy: Array) -> Floats:
     """Slide each map's surface by dx and dy millimetres."""
-    rows, cols = grid.SHAPE
-    i = np.clip((Y - dy - grid.YS[0]) / grid.STEP_MM, 0, rows - 1.001, dtype=np.float32)
-    j = np.clip((X - dx - grid.XS[0]) / grid.STEP_MM, 0, cols - 1.001, dtype=np.float32)
-    i0, j0 = np.floor(i), np.floor(j)
-    corner = (i0 * cols + j0).astype(np.intp) + np.arange(len(depths))[:, None, None] * rows * cols
-    a, b, c, d = (depths.ravel()[corner + offset] for offset in (0, 1, cols, cols + 1))
-    low, high = a + (j - j0) * (b - a), c + (j - j0) * (d - c)
-    return low + (i - i0) * (high - low)
+    return resample(
+        depths, (Y - dy - grid.YS[0]) / grid.STEP_MM, (X - dx - grid.XS[0]) / grid.STEP_MM
+    )
 
 
 def synthetic_people(count: int, rng: np.random.Generator, boldness: float = 1.0) -> Floats:

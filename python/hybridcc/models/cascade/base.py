@@ -24,6 +24,7 @@ from hybridcc.models.objectives import Objective
 from hybridcc.models.sampling import Fold, Sample, canonical_rows, digest, hash_rows, plan_folds
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Communicator, Workers
+from hybridcc.parallel.launcher import launched_ranks
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,10 @@ class Cascade(CascadeParameters):
     def _workers(self) -> Workers:
         if self.growth == "classic" and self.exchange == "round":
             raise ValueError("classic growth exchanges sums every epoch; leave exchange at 'auto'")
+        if self.data == "sharded" and self.comm is None and launched_ranks() > 1:
+            raise ValueError(
+                "data='sharded' needs comm=, or each rank would learn only its own rows"
+            )
         workers = Workers(self.comm, self.n_threads, self.max_time, self.data == "sharded")
         if self.exchange == "round":  # A slow link takes longer over a row than a core does.
             workers.replicas = Communicator()
@@ -53,7 +58,8 @@ class Cascade(CascadeParameters):
             )
             return
 
-        checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint, workers, job)
+        path = workers.comm.from_first(self.checkpoint)
+        checkpoint = None if path is None else Checkpoint(path, workers, job)
         saved = checkpoint and checkpoint.read()
         choices = saved.choices if saved else {"seed": seed, "ranks": workers.comm.size}
         scaler = saved.model.scaler_ if saved else self.scaler_ if warm else None
@@ -64,6 +70,9 @@ class Cascade(CascadeParameters):
         if saved:
             state = saved.state
             workers.count_earlier(state.history[-1]["seconds"])
+            room = state.latest[-1].network.units < self.max_units
+            if state.stop_reason == "max_time" and room and not workers.out_of_time():
+                state.stop_reason = "unfinished"
         else:
             patience = 25 if self.growth == "classic" else min(2, len(growth.folds))
             first = self.network_ if warm else self._linear_start(linear, growth.objective)
@@ -103,7 +112,11 @@ class Cascade(CascadeParameters):
             warnings.warn(message, stacklevel=5)
         self.scaler_: Scaler = scaler
 
-        if shards.size > 1 and not are_mixed(workers, scaler, X, objective, hashes, rows):
+        # A candidate that sees only one shard needs it to be truly like the others.
+        apart = self.exchange == "round"
+        if shards.size > 1 and (
+            apart or not are_mixed(workers, scaler, X, objective, hashes, rows)
+        ):
             inputs, objective, rows = mix(workers, scaler, X, objective, hashes, rows)
         else:
             inputs = scaler.apply_together(workers, X)

@@ -32,6 +32,7 @@ BLOCK_PERIOD, _DIRECT_PERIOD = 10, 50  # Steps at the peak rate between the shar
 _LONG_ROUND = 1000  # Steps.
 _LEAST_SHARD_BATCH = 60  # Rows. With fewer, Adam's steps are mostly noise.
 _LEAST_CANDIDATE = 32  # Units.
+_LEAST_ROWS_APART = 500  # A shard with fewer cannot train a candidate alone.
 _JUDGES = 4000  # Rows that rank a pool of candidates.
 
 
@@ -53,7 +54,8 @@ class BlockRule:
     ) -> Proposal:
         if units == 0:
             return self._train_direct(cache, train, _DIRECT_RECIPES[recipe], rng)
-        way = self._train_apart if self.exchange == "round" else self._train_together
+        apart = self._exchange(cache.workers.shards) == "round"
+        way = self._train_apart if apart else self._train_together
         candidate = way(cache, train, units, _BLOCK_RECIPES[recipe], rng)
         return Proposal(candidate.frozen(cache, train), candidate.steps)
 
@@ -77,7 +79,7 @@ class BlockRule:
             bias=weights[0],
             frozen_outputs=cache.outputs,
             carry=0,
-            period=self._period(len(batches), _DIRECT_PERIOD),
+            period=self._period(shards, len(batches), _DIRECT_PERIOD),
             share=share,
         )
         return Proposal(cache.network.with_output(weights), steps)
@@ -153,7 +155,7 @@ class BlockRule:
             bias=bias,
             frozen_outputs=cache.outputs,
             carry=carry,
-            period=self._period(len(batches), BLOCK_PERIOD),
+            period=self._period(cache.workers.shards, len(batches), BLOCK_PERIOD),
             share=share,
         )
         incoming[parts[sharers.rank]] = mine.T
@@ -161,9 +163,13 @@ class BlockRule:
         sharers.share_rows(outgoing, parts)
         return Candidate(incoming, outgoing, bias, carry, steps)
 
-    def _period(self, steps: int, usual: int) -> int:
+    def _exchange(self, shards: Communicator) -> str:
+        too_few = shards.size > 1 and self.n_rows < _LEAST_ROWS_APART * shards.size
+        return "auto" if self.exchange == "round" and too_few else self.exchange
+
+    def _period(self, shards: Communicator, steps: int, usual: int) -> int:
         """How many steps shards take before they average their weights."""
-        return {"step": 0, "round": steps}.get(self.exchange, usual)
+        return {"step": 0, "round": steps}.get(self._exchange(shards), usual)
 
     def _adam(
         self, unit_rate: float, output_rate: float, recipe: _Recipe, steps: int

@@ -30,7 +30,8 @@ class Checkpoint:
     """`job` is all that the result depends on. Only rank 0 touches the file."""
 
     def __init__(self, path: str | os.PathLike[str], workers: Workers, job: dict[str, Any]) -> None:
-        self.path, self.workers, self.job = Path(path), workers, job
+        self.path, self.workers = Path(path), workers
+        self.job = job | {"max_time": None}  # A job that ran out of time may be given more.
 
     def read(self) -> Saved | None:
         """What an earlier run left, if anything. A collective call."""

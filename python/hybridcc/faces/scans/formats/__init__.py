@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles
-from hybridcc.faces.errors import NoFaceError
+from hybridcc.faces.errors import NoFaceError, explained
 from hybridcc.faces.scans.formats import common, depth, ply, research, vrml
 from hybridcc.faces.scans.formats.limits import check_bytes, check_points
 
@@ -24,17 +24,16 @@ _READERS: dict[str, Callable[[Path], Array]] = {
     ".abs.gz": research.read_abs,
     ".bnt": research.read_bnt,
 }
-_DEPTH_IMAGES = (".png", ".tif", ".tiff", ".npy")
+_DEPTH_IMAGES = (".png", ".tif", ".tiff", ".pgm", ".npy")
 
 
 def _suffix(path: Path) -> str:
     return ".abs.gz" if path.name.lower().endswith(".abs.gz") else path.suffix.lower()
 
 
-def is_scan(path: Path) -> bool:
-    """Whether a file is meant as a scan, rather than as a texture, a material or a note."""
-    suffix = _suffix(path)
-    return suffix in _READERS or (suffix in _DEPTH_IMAGES and not depth.is_photo(path))
+def has_scan_suffix(path: Path) -> bool:
+    """Whether its name alone says that a file is a scan. A picture may be one too."""
+    return _suffix(path) in (*_READERS, ".npy")
 
 
 def read_points(path: str | PathLike[str], intrinsics: Sequence[float] | None = None) -> Doubles:
@@ -44,11 +43,8 @@ def read_points(path: str | PathLike[str], intrinsics: Sequence[float] | None = 
     """
     path = Path(path)
     suffix = _suffix(path)
-    try:
-        size = path.stat().st_size
-        if not path.is_file() or size == 0:
-            raise NoFaceError("it is empty" if path.is_file() else "it is not a regular file")
-        check_bytes(size)
+    with explained(path):
+        check_bytes(path.stat().st_size)
         if suffix in _DEPTH_IMAGES:
             points = depth.read_depth(path, intrinsics)
         elif suffix in _READERS:
@@ -57,8 +53,3 @@ def read_points(path: str | PathLike[str], intrinsics: Sequence[float] | None = 
             raise NoFaceError(f"a scan must be one of {', '.join([*_READERS, *_DEPTH_IMAGES])}")
         check_points(len(points))
         return np.asarray(points, np.float64).reshape(-1, 3)
-    except NoFaceError:
-        raise
-    except Exception as error:  # The libraries raise all kinds of things on a damaged file.
-        cause = getattr(error, "strerror", None) or f"it is damaged ({error})"
-        raise NoFaceError(cause) from error

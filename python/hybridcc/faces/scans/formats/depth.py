@@ -8,22 +8,11 @@ from PIL import Image
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
+from hybridcc.faces.photos.reading import is_deep
 from hybridcc.faces.scans.formats.limits import check_points
 from hybridcc.io.npy import read_npy
 
 NEEDS_INTRINSICS = "a depth image needs the camera's intrinsics (--intrinsics fx,fy,cx,cy)"
-
-
-def _holds_depth(image: Image.Image) -> bool:
-    return image.mode.startswith(("I", "F"))
-
-
-def is_photo(path: Path) -> bool:
-    try:
-        with Image.open(path) as image:
-            return not _holds_depth(image)
-    except (OSError, Image.DecompressionBombError):
-        return False  # Reading it as a scan will say what is wrong.
 
 
 def read_depth(path: Path, intrinsics: Sequence[float] | None) -> Array:
@@ -36,7 +25,7 @@ def read_depth(path: Path, intrinsics: Sequence[float] | None) -> Array:
         depth = depth.squeeze()
     else:
         with Image.open(path) as image:
-            if not _holds_depth(image):
+            if not is_deep(image):
                 raise NoFaceError(
                     "it is an 8-bit or colour picture, not a 16-bit or float depth image"
                 )

@@ -1,0 +1,60 @@
+"""The command faces inspect."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from hybridcc.cli.faces import PRIVATE
+from hybridcc.cli.job import Job
+from hybridcc.faces import NoFaceError, find_faces, locate
+from hybridcc.faces.photos.reading import read_photo
+from hybridcc.faces.reader import Reader
+from hybridcc.faces.sources import Finder
+
+
+def inspect(
+    job: Job, file: Path, as_json: bool, plot: Path | None, mesh: Path | None, given: dict[str, Any]
+) -> None:
+    for output in filter(None, (plot, mesh)):
+        job.check_output(output, file)
+    reader = Reader("scans", given.get("units"), given.get("intrinsics"))
+    is_photo = Finder(has_camera=reader.intrinsics is not None).kind(file) == "photo"
+    if is_photo and mesh:
+        raise ValueError(f"{file}: this is a photo, and --mesh needs a scan")
+    with job.comm.together():
+        try:
+            if job.speaks:
+                facts, lines = _photo(file, plot) if is_photo else _scan(reader, file, plot, mesh)
+                job.result(json.dumps(facts) if as_json else "\n".join(lines))
+        except NoFaceError as error:
+            raise ValueError(f"{file}: {error}") from error
+
+
+def _photo(file: Path, plot: Path | None) -> tuple[dict[str, Any], list[str]]:
+    faces = find_faces(file)
+    if plot:
+        from hybridcc.cli import plots
+        from hybridcc.faces.pictures import draw_photo
+
+        plots.save(draw_photo(*read_photo(file), faces, file.name), plot, PRIVATE)
+    line = "face {}: left {}, top {}, right {}, bottom {}, turned {:.0f}°"
+    lines = [line.format(number, *face.box, face.roll_deg) for number, face in enumerate(faces, 1)]
+    return {"faces": [{"box": face.box, "roll_deg": face.roll_deg} for face in faces]}, lines
+
+
+def _scan(
+    reader: Reader, file: Path, plot: Path | None, mesh: Path | None
+) -> tuple[dict[str, Any], list[str]]:
+    face = locate(points := reader.points(file), reader.units)
+    if plot:
+        from hybridcc.cli import plots
+        from hybridcc.faces.pictures import draw_scan
+
+        plots.save(draw_scan(points, face, file.name), plot, PRIVATE)
+    if mesh:
+        face.export(mesh)
+    facts = {name: face.to_scan(point).tolist() for name, point in face.landmarks.items()}
+    facts |= {"symmetry_normal": face.axes[0].tolist(), "up": face.axes[1].tolist()}
+    lines = [f"{name:<17}{' '.join(f'{v:11.6g}' for v in value)}" for name, value in facts.items()]
+    lines += [f"{'mm_per_unit':<17}{face.mm_per_unit:11.6g}"]
+    return facts | {"mm_per_unit": face.mm_per_unit}, lines

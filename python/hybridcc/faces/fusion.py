@@ -1,0 +1,51 @@
+"""Shape and texture together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridcc.arrays import Array, Floats
+from hybridcc.faces.evidence import Evidence
+from hybridcc.faces.gallery import Faces
+from hybridcc.faces.photos.space import PhotoSpace
+from hybridcc.faces.scans.space import ScanSpace
+from hybridcc.faces.space import Learned, Space
+from hybridcc.io.archive import under, within
+
+# Two people's usual distance in texture, over that in shape. Much of the former is common to all.
+_TEXTURE = 1.5
+
+
+@dataclass(frozen=True)
+class FusedSpace:
+    shape: Space
+    texture: Space
+    weight: float  # On the texture's vectors.
+
+    def __call__(self, faces: Faces) -> Floats:
+        return np.hstack([self.shape(faces), np.float32(self.weight) * self.texture(faces)])
+
+    def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
+        return self.texture.vary(self.shape.vary(faces, rng), rng)
+
+    def arrays(self) -> dict[str, Array]:
+        parts = under("shape", self.shape.arrays()) | under("texture", self.texture.arrays())
+        return parts | {"weight": np.array(self.weight)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "FusedSpace":
+        shape = ScanSpace.from_arrays(within("shape", arrays))
+        return cls(
+            shape, PhotoSpace.from_arrays(within("texture", arrays)), float(arrays["weight"])
+        )
+
+
+def fuse(shape: Learned, texture: Learned) -> Learned:
+    ours, theirs = shape.evidence, texture.evidence
+    weight = _TEXTURE * ours.usual_distance / theirs.usual_distance
+    evidence = Evidence(
+        np.hstack([ours.centres, weight * theirs.centres]),
+        ours.usual_distance * float(np.hypot(1, _TEXTURE)),
+        (ours.spread + _TEXTURE**2 * theirs.spread) / (1 + _TEXTURE**2),
+    )
+    return Learned(FusedSpace(shape.space, texture.space, weight), evidence)

@@ -1,0 +1,1 @@
+"""Reads, locates and describes faces in photos."""

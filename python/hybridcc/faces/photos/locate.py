@@ -1,0 +1,123 @@
+"""From a picture to the faces in it, each in the common frame."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from hybridcc.arrays import Array, Floats
+from hybridcc.faces.errors import NO_FACE, NoFaceError
+from hybridcc.faces.photos import frame
+from hybridcc.faces.photos.detect import Box, detect, look_closer
+from hybridcc.faces.photos.likeness import likeness
+from hybridcc.faces.photos.reading import Picture, read_photo
+from hybridcc.faces.warping import resample
+
+_LEAST_PIXELS = 16
+_THUMBNAIL = 256  # A picture this narrow has probably been cropped to a face.
+_FILLING = 0.72  # The least share of a tight crop's width that its face takes.
+_CLEAR = 0.38
+_ENOUGH = 4.7
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """One face. `box` is its frame's left, top, right and bottom, in the upright picture."""
+
+    pixels: Floats
+    box: tuple[int, ...]
+    roll_deg: float = 0.0  # Clockwise.
+
+
+def find_faces(source: Picture) -> list[Portrait]:
+    """The faces in a file, a Pillow image or an array, from left to right.
+
+    Raises NoFaceError if there is none. A tight crop is taken as it is.
+    """
+    picture, scale = read_photo(source)
+    if min(picture.size) < _LEAST_PIXELS:
+        raise NoFaceError(f"it is under {_LEAST_PIXELS} pixels across, too small to show a face")
+    like, whole = 0.0, []
+    if 0.6 < picture.width / picture.height < 1.12:
+        pixels = np.asarray(picture.resize(frame.SHAPE[::-1], Image.Resampling.BICUBIC)).clip(0)
+        like = likeness(pixels)
+        whole = [
+            Portrait(frame.levelled(pixels), (0, 0, *(round(scale * n) for n in picture.size)))
+        ]
+        if _is_tight(picture, like):
+            return whole
+
+    boxes = [box for box in sorted(detect(picture)) if _evidence(picture, box, 0.55) > _ENOUGH]
+    framed = [(box, _framed(picture, box, scale)) for box in boxes]
+    faces = [(b, p) for b, p in framed if _evidence(picture, b, likeness(p.pixels)) > _ENOUGH]
+    if whole and len(faces) == 1 and faces[0][0].size > _FILLING * picture.width:
+        return whole
+    # Deep shadow hides a face from the detector, and half of it from the templates.
+    suspected = like > (0.28 if picture.width <= _THUMBNAIL else _CLEAR + 0.05)
+    if not faces and suspected and frame.unevenness(whole[0].pixels[None])[0] > 0.5:
+        return whole
+    if not faces:
+        raise NoFaceError(NO_FACE)
+    return [portrait for _, portrait in faces]
+
+
+def _is_tight(picture: Image.Image, like: float) -> bool:
+    """The quick tests, which spare most crops a search."""
+    if like >= _CLEAR and picture.width <= _THUMBNAIL:
+        return True
+    if like < 0.25:
+        return False
+    box = look_closer(
+        picture, Box(picture.width / 2, picture.height * 0.55, 0.9 * picture.width, 0)
+    )
+    return box.size > _FILLING * picture.width and _evidence(picture, box, like) > _ENOUGH + 1
+
+
+def _evidence(picture: Image.Image, box: Box, like: float) -> float:
+    """A small box needs more support, since a picture has more places for it to fit by chance."""
+    share = box.size / math.sqrt(picture.width * picture.height)
+    return math.log((box.votes + 0.1) * min(share, 0.5)) + 8 * like
+
+
+def _framed(picture: Image.Image, box: Box, scale: float) -> Portrait:
+    """The head around a box, shifted and turned so that its two sides agree best."""
+    step = 1.03 * box.size / frame.SHAPE[1]
+    middle = np.array([box.x, box.y - 0.085 * box.size])
+    # Shrink first, so that sampling does not alias.
+    region = np.clip([middle - box.size, middle + box.size], 0, picture.size)
+    width, height = np.maximum(2, np.rint((region[1] - region[0]) / step)).astype(int)
+    near = np.asarray(
+        picture.resize((width, height), Image.Resampling.BICUBIC, tuple(region.ravel()))
+    )
+    pitch = (region[1] - region[0]) / [width, height]
+    centre = (middle - region[0]) / pitch - 0.5
+
+    def view(shifts: Array, rolls: Array) -> Floats:
+        cos, sin = np.cos(rolls)[:, None, None], np.sin(rolls)[:, None, None]
+        x = frame.X + shifts[:, None, None]
+        i, j = centre[1] + cos * frame.Y + sin * x, centre[0] + cos * x - sin * frame.Y
+        return resample(np.tile(near, (len(shifts), 1, 1)), i, j).clip(0)
+
+    shifts, rolls = (
+        a.ravel() for a in np.meshgrid(np.arange(-4, 4.1), np.radians(np.arange(-20, 21, 4)))
+    )
+    scores = _symmetry(view(shifts, rolls)) - 0.002 * shifts**2 - 0.3 * rolls**2
+    weights = np.exp(40 * (scores - scores.max()))
+    shift, roll = (np.average(values, weights=weights, keepdims=True) for values in (shifts, rolls))
+    half = step * np.array(frame.SHAPE[::-1]) / 2
+    middle[0] += step * shift[0]
+    edges = np.rint(scale * np.r_[middle - half, middle + half]).astype(int)
+    return Portrait(
+        frame.levelled(view(shift, roll)[0]), tuple(edges.tolist()), float(np.degrees(roll[0]))
+    )
+
+
+_INNER = np.exp(-((frame.X / 24) ** 4) - ((frame.Y - 8) / 26) ** 4).clip(1e-6)
+
+
+def _symmetry(photos: Floats) -> Floats:
+    """Of the horizontal edges alone, since a light from the side spares those."""
+    down = np.gradient(frame.blur(frame.logarithm(photos), 1.2), axis=1)
+    down *= _INNER / (frame.blur(np.abs(down), 6) + 0.01)
+    return (down * down[..., ::-1]).sum(axis=(1, 2)) / (np.square(down).sum(axis=(1, 2)) + 1e-6)

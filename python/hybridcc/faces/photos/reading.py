@@ -1,0 +1,134 @@
+"""Reads a photo, as people have them, into grey levels."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from hybridcc.arrays import Array
+from hybridcc.faces.errors import NoFaceError, explained
+
+MOST_PIXELS = 80_000_000
+_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP")
+# Files with these endings are meant as photos, even if they cannot be read.
+SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".pgm",
+    ".ppm",
+    ".gif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".heic",
+    ".heif",
+    ".avif",
+)
+_ENOUGH = 1200  # Pixels on the longer side.
+
+Picture = str | PathLike[str] | Image.Image | Array
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """Its pixels are not yet read. Raises NoFaceError with the cause."""
+    too_large = NoFaceError(f"it is too large; the limit is {MOST_PIXELS // 10**6} megapixels")
+    with explained(path):
+        try:
+            with Image.open(path, formats=_FORMATS) as image:
+                if image.width * image.height > MOST_PIXELS:
+                    raise too_large
+                yield image
+        except Image.DecompressionBombError:
+            raise too_large from None
+        except UnidentifiedImageError:
+            raise NoFaceError(
+                "it is damaged, or not a JPEG, PNG, PGM, GIF, BMP, TIFF or WebP"
+            ) from None
+
+
+def starts_like_a_picture(path: Path) -> bool:
+    with path.open("rb") as stream:
+        start = stream.read(16)
+    Image.init()
+    return any((accepts := Image.OPEN[kind][1]) and accepts(start) for kind in _FORMATS)
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Whether it has one channel of more than 8 bits, as depth images and some photos do."""
+    return image.mode.startswith(("I", "F"))
+
+
+def looks_like_depth(image: Image.Image) -> bool:
+    """Distance changes by a hundredth or so between neighbouring pixels, and brightness by more."""
+    step = 1 + min(image.size) // 240
+    values = np.asarray(image)[::step, ::step].astype(np.float64)
+    valid = np.isfinite(values) & (values > 0)
+    # Holes lie far below every reading, while a photo's black is next to its darkest grey.
+    if 0.01 < valid.mean() < 0.99 and values[valid].min() > 0.15 * np.median(values[valid]):
+        return True
+    logs = np.log(np.where(valid, values, np.nan))
+    changes = np.abs(np.diff(logs, axis=1))
+    return bool((changes > 0.03).sum() < 0.08 * (changes > 0).sum())
+
+
+def read_photo(source: Picture) -> tuple[Image.Image, float]:
+    """An upright picture of mode F, and how many of the original's pixels one of its own spans."""
+    if isinstance(source, np.ndarray):
+        return _grey(_from_array(source))
+    if isinstance(source, Image.Image):
+        return _grey(source)
+    with opened(path := Path(source)) as image:
+        if image.format == "PPM":
+            _check_length(image, path)
+        longest = max(image.size)
+        image.draft(
+            "L", (image.width * _ENOUGH // longest or 1, image.height * _ENOUGH // longest or 1)
+        )
+        grey = _grey(image)[0]
+        return grey, longest / max(grey.size)
+
+
+def _from_array(pixels: Array) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[2] in (3, 4) and pixels.dtype == np.uint8:
+        return Image.fromarray(pixels)
+    if pixels.ndim == 3 and pixels.shape[2] == 3:
+        pixels = pixels @ [0.299, 0.587, 0.114]
+    if pixels.ndim != 2 or not pixels.size:
+        raise NoFaceError(f"a photo has the shape (rows, columns) or (…, 3), not {pixels.shape}")
+    return Image.fromarray(pixels.astype(np.float32))
+
+
+def _grey(image: Image.Image) -> tuple[Image.Image, float]:
+    image = ImageOps.exif_transpose(image) or image
+    if is_deep(image):  # Converting it to mode L would clip it to white.
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+        image = Image.fromarray(values * np.float32(255 / (float(values.max()) or 1)))
+    elif image.has_transparency_data:
+        grey, alpha = image.convert("RGBA").convert("LA").split()
+        image = Image.composite(grey, Image.new("L", image.size, 255), alpha)
+    else:
+        image = image.convert("L")
+    factor = max(1, max(image.size) // _ENOUGH)
+    return image.reduce(factor).convert("F"), factor
+
+
+def _check_length(image: Image.Image, path: Path) -> None:
+    """A binary PGM that was copied as text has extra bytes, and Pillow would not notice."""
+    with path.open("rb") as stream:
+        if stream.read(2) not in (b"P5", b"P6"):
+            return
+        start = getattr(image, "tile")[0][2]  # noqa: B009
+        stream.seek(0)
+        head = stream.read(start)
+        depth = 1 + (int(head.split()[-1]) > 255)
+        stream.seek(start + image.width * image.height * len(image.getbands()) * depth)
+        rest = stream.read(3)
+    harmless = not rest.strip() or rest[:2] in (b"P5", b"P6")  # A file may hold several pictures.
+    if rest and (head.endswith(b"\r") or not harmless):
+        raise NoFaceError("it is damaged: it has more bytes than pixels, as if copied as text")

@@ -1,0 +1,144 @@
+"""Directions in which one person's photos lie close together."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from hybridcc.arrays import Array, Floats
+from hybridcc.faces.evidence import Evidence
+from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.photos import frame
+from hybridcc.faces.photos.features import FAMILIES
+from hybridcc.faces.photos.variation import CASUAL, STEADY, retake
+from hybridcc.faces.space import Learned, in_chunks, means
+from hybridcc.io.archive import under, within
+
+E = lambda k, d: float(os.environ.get(k, d))
+_USUAL_FEATURES = ("orientations", "gradients")
+_CHANGES = 1500  # Copies from which within-person variation is learned.
+_DAMPED_AXES = 250
+_MOST_DIMENSIONS = 400
+_LENGTH = 6  # Of every vector. It sets how sharp the network's first outputs are.
+_USUAL_DISTANCE, _SPREAD = 1.2 * _LENGTH, 0.07
+
+
+class _Damping(NamedTuple):
+    """Takes a family's values from a centre, and shrinks the axes along which one person varies."""
+
+    centre: Floats
+    axes: Floats  # Their lengths say how much is removed.
+
+    def __call__(self, values: Floats) -> Floats:
+        values = values - self.centre
+        values -= values @ self.axes @ self.axes.T
+        return values / (np.linalg.norm(values, axis=1, keepdims=True) + np.float32(1e-12))
+
+
+@dataclass(frozen=True)
+class PhotoSpace:
+    """All vectors have one length. The last coordinate is what lies outside `basis`."""
+
+    dampings: dict[str, _Damping]
+    basis: Floats  # Spans the enrolled people.
+
+    def __call__(self, faces: Faces) -> Floats:
+        # Outlines tell people apart best in soft light, and small marks in harsh light.
+        fine = np.interp(frame.unevenness(faces.photos), [0.3, 0.8], [0.15, 3]).astype("f4")
+        parts = [
+            damping(FAMILIES[name]().measure(faces.photos))
+            * (fine[:, None] if name == "gradients" else 1)
+            for name, damping in self.dampings.items()
+        ]
+        inside = (joined := np.hstack(parts)) @ self.basis
+        inside /= np.linalg.norm(joined, axis=1, keepdims=True) + np.float32(1e-12)
+        outside = np.sqrt(np.maximum(0, 1 - np.square(inside).sum(axis=1)))
+        return _LENGTH * np.column_stack([inside, outside])
+
+    def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
+        variety = CASUAL if rng.random() < 0.5 else STEADY
+        return Faces(faces.maps, retake(faces.photos, variety, rng))
+
+    def arrays(self) -> dict[str, Array]:
+        means = under("means", {name: d.centre for name, d in self.dampings.items()})
+        return (
+            means
+            | under("axes", {name: d.axes for name, d in self.dampings.items()})
+            | {"basis": self.basis}
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "PhotoSpace":
+        centres, axes = within("means", arrays), within("axes", arrays)
+        return cls(
+            {name: _Damping(centres[name], axes[name]) for name in sorted(axes)}, arrays["basis"]
+        )
+
+    @classmethod
+    def learn(
+        cls,
+        gallery: Gallery,
+        background: Gallery,
+        features: Sequence[str],
+        reduction: str,
+        seed: int,
+    ) -> Learned:
+        names = sorted([name for name in features if name in FAMILIES] or _USUAL_FEATURES)
+        rng = np.random.default_rng(seed)
+        learned = {name: _learn_family(name, gallery, background, rng) for name in names}
+        people = np.hstack([people for _, people in learned.values()]) / np.sqrt(len(names))
+        if len(people) <= _MOST_DIMENSIONS:
+            basis = linalg.qr(people.T, mode="economic")[0]
+        else:
+            basis = _main_axes(people[:: 1 + len(people) // 3000], _MOST_DIMENSIONS)[1]
+        space = cls({name: damping for name, (damping, _) in learned.items()}, basis.astype("f4"))
+        inside = people @ basis
+        inside /= np.linalg.norm(inside, axis=1, keepdims=True) + 1e-12
+        centres = _LENGTH * np.column_stack([inside, np.zeros(len(people))])
+        return Learned(space, Evidence(centres, _USUAL_DISTANCE, _SPREAD))
+
+
+def _learn_family(
+    name: str, gallery: Gallery, background: Gallery, rng: np.random.Generator
+) -> tuple[_Damping, Floats]:
+    """Its damping, and each person's direction."""
+    measure, variety = FAMILIES[name]().measure, STEADY if name == "gradients" else CASUAL
+    photos, owners = gallery.faces.photos, gallery.owners
+    copies = int(np.clip(2000 // len(photos), 6, 200))
+    typical, changes = np.empty((len(photos), measure(photos[:1]).shape[1]), "f4"), []
+    for i, photo in enumerate(photos):
+        values = in_chunks(measure, retake(np.tile(photo, (copies, 1, 1)), variety, rng))
+        typical[i] = 0.4 * values.mean(axis=0) + 0.6 * measure(photo[None])[0]
+        quota = _CHANGES * (i + 1) // len(photos) - _CHANGES * i // len(photos)
+        changes.append(values[:quota] - values.mean(axis=0))
+    people = means(typical, owners).astype(np.float32)
+
+    made = np.vstack(changes)
+    real = [(typical - people[owners])[np.bincount(owners)[owners] > 1]]
+    for faces in background.repeats():
+        if faces.have_photos.all():
+            real.append((values := in_chunks(measure, faces.photos)) - values.mean(axis=0))
+    seen = np.vstack(real)
+    seen = seen[:: 1 + len(seen) // _CHANGES]
+    # A few real pairs count for little.
+    spreads = np.vstack(
+        [made / np.sqrt(len(made)), seen * np.sqrt(2 / (len(seen) + 50))], dtype="f4"
+    )
+    variances, axes = _main_axes(spreads, _DAMPED_AXES)
+    floor = 0.2 * variances.mean()
+    kept = np.sqrt((variances.min() + floor) / (variances + floor))
+    # A small gallery's own mean would say more about its people than about faces.
+    centre = people.sum(axis=0) / (len(people) + 4)
+    damping = _Damping(centre, (axes * np.sqrt(1 - kept)).astype(np.float32))
+    return damping, damping(people)
+
+
+def _main_axes(rows: Array, count: int) -> tuple[Array, Array]:
+    """The largest variances about the origin, and their axes as columns."""
+    first = max(0, len(rows) - count)
+    variances, mixes = linalg.eigh(rows @ rows.T, subset_by_index=[first, len(rows) - 1])
+    variances = np.maximum(variances, 1e-6 * variances.max() + 1e-20)
+    return variances, rows.T @ (mixes / np.sqrt(variances))

@@ -1,0 +1,129 @@
+"""Turns many scans or photos into faces, on all ranks and threads."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hybridcc.arrays import Array
+from hybridcc.faces.errors import NoFaceError
+from hybridcc.faces.gallery import Look
+from hybridcc.faces.photos.likeness import templates
+from hybridcc.faces.photos.locate import Portrait, find_faces
+from hybridcc.faces.scans.anatomy import TEMPLATES
+from hybridcc.faces.scans.face import Face
+from hybridcc.faces.scans.formats import read_points
+from hybridcc.faces.scans.formats.depth import NEEDS_INTRINSICS
+from hybridcc.faces.scans.locate import UNITS, locate
+from hybridcc.faces.scans.template import finder
+from hybridcc.faces.sources import Source
+from hybridcc.parallel import Workers, one_blas_thread
+
+log = logging.getLogger(__name__)
+
+_BATCH_A_THREAD = 200
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One face: as a scan shows it, as a photo does, or both."""
+
+    face: Face | None = None
+    portrait: Portrait | None = None
+    remark: str | None = None  # Why the photo beside the scan went unused.
+
+    @property
+    def look(self) -> Look:
+        return Look(
+            self.face.depth if self.face else None, self.portrait.pixels if self.portrait else None
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    modality: str = "scans"
+    units: str | None = None
+    intrinsics: Sequence[float] | None = None
+    with_photos: bool = True  # Whether a photo beside a scan is of any use.
+    one_face: bool = True  # Whether a photo of several faces is a failure.
+
+    def __post_init__(self) -> None:
+        if self.units is not None and self.units not in UNITS:
+            raise ValueError(f"units must be one of {', '.join(UNITS)}, not {self.units!r}")
+        if self.intrinsics is not None:
+            camera = np.asarray(self.intrinsics, float)
+            if camera.shape != (4,) or not np.isfinite(camera).all() or (camera[:2] <= 0).any():
+                raise ValueError("intrinsics must be four numbers fx,fy,cx,cy, with fx, fy above 0")
+
+    def points(self, scan: Path | Array) -> Array:
+        return read_points(scan, self.intrinsics) if isinstance(scan, Path) else scan
+
+    def read(self, source: Source) -> list[Reading]:
+        """Raises NoFaceError with the reason if there is none."""
+        if self.modality == "photos":
+            if source.photo is None:
+                raise NoFaceError("it is a scan or a depth image, and the database is of photos")
+            return [
+                Reading(None, face) for face in _counted(find_faces(source.photo), self.one_face)
+            ]
+        if source.scan is None:
+            raise NoFaceError("it is a photo, and the database is of scans")
+        face = locate(self.points(source.scan), self.units)
+        if source.photo is None or not self.with_photos:
+            return [Reading(face)]
+        try:
+            return [Reading(face, _counted(find_faces(source.photo), True)[0])]
+        except NoFaceError as error:
+            return [Reading(face, None, f"{source.photo}: {error}, so only the scan is used")]
+
+    def _read_or_reason(self, source: Source) -> list[Reading] | str:
+        try:
+            return self.read(source)
+        except NoFaceError as error:
+            return str(error)
+
+    def read_all(self, workers: Workers, sources: Sequence[Source]) -> list[list[Reading] | str]:
+        """Each source's faces, or why it has none, which is logged. A collective call."""
+        comm, labels = workers.comm, [source.label(self.modality) for source in sources]
+        if any(theirs != labels for theirs in comm.allgather(labels)):
+            raise ValueError("the ranks were given different files")
+        results: list[list[Reading] | str] = []
+        size = _BATCH_A_THREAD * comm.size * comm.from_first(workers.threads)
+        with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
+            # Built once here, not by every thread at once.
+            _ = templates() if self.modality == "photos" else finder(TEMPLATES[0])
+            each = pool.map if len(sources) > 1 else map  # A new thread starts with cold memory.
+            for start in range(0, len(sources), size):
+                batch = sources[start : start + size]
+                with comm.together():
+                    mine = list(each(self._read_or_reason, batch[comm.rank :: comm.size]))
+                parts = comm.allgather(mine)
+                results += [parts[i % comm.size][i // comm.size] for i in range(len(batch))]
+                if len(sources) > size:
+                    log.info("read %d of %d %s", len(results), len(sources), self.modality)
+        if results and all(result == NEEDS_INTRINSICS for result in results):
+            raise ValueError(f"{labels[0]}: {NEEDS_INTRINSICS}")
+        if comm.rank == 0:
+            self._report(labels, results)
+        return results
+
+    def _report(self, labels: Sequence[str], results: Sequence[list[Reading] | str]) -> None:
+        for label, result in zip(labels, results, strict=True):
+            if isinstance(result, str):
+                log.warning("%s: %s", label, result)
+                continue
+            if result[0].face and result[0].face.mm_per_unit not in UNITS.values():
+                log.warning("%s: resized to a typical face, as its units are unknown", label)
+            if result[0].remark:
+                log.warning("%s", result[0].remark)
+        if (failed := sum(isinstance(result, str) for result in results)) and len(labels) > 1:
+            log.warning("%d of %d %s failed", failed, len(labels), self.modality)
+
+
+def _counted(faces: list[Portrait], only_one: bool) -> list[Portrait]:
+    if only_one and len(faces) > 1:
+        raise NoFaceError(f"it shows {len(faces)} faces; crop it to one")
+    return faces

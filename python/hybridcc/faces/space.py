@@ -1,0 +1,41 @@
+"""What scans, photos and both together supply: a space in which a person's faces lie close."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from hybridcc.arrays import Array, Doubles, Floats, Indices
+from hybridcc.faces.evidence import Evidence
+from hybridcc.faces.gallery import Faces
+
+T = TypeVar("T", Faces, Floats)
+
+_CHUNK = 64
+
+
+class Space(Protocol):
+    def __call__(self, faces: Faces) -> Floats:
+        """A vector for each face."""
+
+    def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
+        """The same people on another day."""
+
+    def arrays(self) -> dict[str, Array]:
+        """What a database stores of it."""
+
+
+class Learned(NamedTuple):
+    space: Space
+    evidence: Evidence
+
+
+def in_chunks(function: Callable[[T], Floats], faces: T) -> Floats:
+    return np.concatenate([function(faces[i : i + _CHUNK]) for i in range(0, len(faces), _CHUNK)])
+
+
+def means(vectors: Array, owners: Indices) -> Doubles:
+    """For each person."""
+    sums = np.zeros((owners.max() + 1, vectors.shape[1]))
+    np.add.at(sums, owners, vectors)
+    return sums / np.bincount(owners)[:, None]
