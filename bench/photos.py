@@ -106,12 +106,14 @@ def speed(seeds: range) -> None:
     """From a file to a name, one at a time on one core, among 40 people with five pictures each."""
     gallery, probes = orl_files(0, slice(5)), list(chain(*orl_files(0, slice(5, 10)).values()))
     ours, theirs = FaceRecognizer(n_threads=1).enroll(gallery), _peer("LBPH", gallery)
+    rivals: list[Callable[[Path], Any]] = [
+        ours.identify,
+        lambda file: theirs.predict(_pixels(file)),
+    ]
     seconds = np.zeros(2)
     with threadpool_limits(1):
         for _ in seeds:
-            for i, identify in enumerate(
-                [ours.identify, lambda file: theirs.predict(_pixels(file))]
-            ):
+            for i, identify in enumerate(rivals):
                 start = time.perf_counter()
                 for file in probes:
                     identify(file)
@@ -120,16 +122,16 @@ def speed(seeds: range) -> None:
     print(f"hybridcc {mine:.2f} ms, LBPH {peer:.2f} ms; {peer / mine:.2f}×")
 
 
-def fusion_summaries(people: int, seed: int) -> dict[str, dict[str, Any]]:
-    """Synthetic people: coarse, noisy scans, and small photos in changing light."""
+def fusion_summaries(people: int, noise_mm: float, seed: int) -> dict[str, dict[str, Any]]:
+    """Synthetic people: coarse, noisy scans, and photos in changing light."""
     rng = np.random.default_rng(seed)
 
     def captures(person: int, posed: bool) -> list[Source]:
         depth = synthetic_face(person)
         return [
             Source(
-                synthetic_scan(depth, rng, posed, spacing_mm=3, noise_mm=2),
-                snapshot(depth, person, rng, posed).reduce(3),
+                synthetic_scan(depth, rng, posed, spacing_mm=3, noise_mm=noise_mm),
+                snapshot(depth, person, rng, posed),
             )
             for _ in range(1 + 2 * posed)
         ]
@@ -150,8 +152,12 @@ def fusion_summaries(people: int, seed: int) -> dict[str, dict[str, Any]]:
 
 
 def fusion(seeds: range) -> None:
-    for name, summary in fusion_summaries(100, seed=1).items():
-        _row(name, [summary[key] for key in ("rank1", "named_rightly", "eer")])
+    for noise_mm in 1.5, 3:
+        for name, summary in fusion_summaries(100, noise_mm, seed=1).items():
+            _row(
+                f"{noise_mm} mm, {name}",
+                [summary[key] for key in ("rank1", "named_rightly", "eer")],
+            )
 
 
 if __name__ == "__main__":

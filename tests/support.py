@@ -93,6 +93,21 @@ def errors_on_two_ranks(cases):
     return on_ranks(2, statements)
 
 
+def photo(person, take, side_deg=None, view=None):
+    """A synthetic person's photo. By default, the light differs from take to take."""
+    import numpy as np
+    from PIL import Image
+
+    from hybridcc.faces.photos.synthetic import View, synthetic_photo
+    from hybridcc.faces.scans.synthetic import synthetic_face
+
+    rng = np.random.default_rng([person, take])
+    side_deg = rng.uniform(-30, 30) * bool(take) if side_deg is None else side_deg
+    view = view or View(*rng.normal([160, 0, 28], 1.5), (120, 96))
+    pixels = synthetic_photo(synthetic_face(person), person, view, side_deg)
+    return Image.fromarray((pixels + rng.normal(0, 2, pixels.shape)).clip(0, 255).astype("u1"))
+
+
 def hybridcc(*arguments):
     """Run the command in this process."""
     from typer.testing import CliRunner

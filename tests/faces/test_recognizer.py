@@ -46,7 +46,7 @@ def test_a_tiny_gallery_is_safe(people):
 def test_the_threshold_gives_the_false_accept_rate(far):
     rng = np.random.default_rng(0)
     people, strangers = (rng.normal(size=(n, 30)) / np.arange(1, 31) ** 0.5 for n in (400, 5000))
-    evidence = Evidence(people, 2.0)
+    evidence = Evidence(people, 2.0, 0.1)
     threshold = evidence.threshold(people, np.arange(400), far)
     scores = evidence.scores(strangers)
     assert far / 4 < (scores.max(axis=1) >= threshold).mean() < 1.5 * far
@@ -108,7 +108,7 @@ def test_two_additions_at_once_lose_nobody(scans, database, tmp_path):
 
 def test_enrolling_over_a_database_loses_nobody_by_accident(scans, database, tmp_path):
     folder = gallery_of(scans, tmp_path / "new", 25)
-    assert "20 people, and scans that would be lost" in refusal(
+    assert "20 people, and faces that would be lost" in refusal(
         "faces", "enroll", folder, "-o", database
     )
     succeeds("faces", "enroll", folder, "-o", database, "--replace", "--far", "0.001")
@@ -139,7 +139,7 @@ def test_a_bad_file_is_named_and_a_person_without_a_scan_is_an_error(scans, tmp_
     assert "1 of 2 scans failed" in notes
     (folder / "synthetic-000/0.ply").unlink()
     message = refusal("faces", "enroll", folder, "-o", tmp_path / "b.hcc")
-    assert "no usable scan of synthetic-000" in message
+    assert "no usable file of synthetic-000" in message
     assert not (tmp_path / "b.hcc").exists()
 
 

@@ -12,9 +12,6 @@ from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.faces.space import Learned, Space
 from hybridcc.io.archive import under, within
 
-# Two people's usual distance in texture, over that in shape. Much of the former is common to all.
-_TEXTURE = 1.5
-
 
 @dataclass(frozen=True)
 class FusedSpace:
@@ -42,10 +39,13 @@ class FusedSpace:
 
 def fuse(shape: Learned, texture: Learned) -> Learned:
     ours, theirs = shape.evidence, texture.evidence
-    weight = _TEXTURE * ours.usual_distance / theirs.usual_distance
+    assert isinstance(shape.space, ScanSpace)
+    # Two people's usual distance in texture, over that in shape. Clean scans need little help.
+    ratio = float(np.interp(shape.space.noise_mm, [0.4, 1.0], [0.5, 1.1]))
+    weight = ratio * ours.usual_distance / theirs.usual_distance
     evidence = Evidence(
         np.hstack([ours.centres, weight * theirs.centres]),
-        ours.usual_distance * float(np.hypot(1, _TEXTURE)),
-        (ours.spread + _TEXTURE**2 * theirs.spread) / (1 + _TEXTURE**2),
+        ours.usual_distance * float(np.hypot(1, ratio)),
+        (ours.spread + ratio**2 * theirs.spread) / (1 + ratio**2),
     )
     return Learned(FusedSpace(shape.space, texture.space, weight), evidence)

@@ -10,7 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_random_state
-from sklearn.utils.validation import _check_sample_weight, _num_samples, check_is_fitted
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    _num_samples,
+    check_is_fitted,
+    validate_data,
+)
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.io.archive import Contents, write_archive
@@ -111,6 +116,21 @@ class Estimator(BaseEstimator):
             if common.names:
                 self.feature_names_in_ = np.array(common.names, object)
         return X, self._encode(workers, y, warm), weights
+
+    def _probes(self, X: Any) -> Array:
+        """The checked table to predict from."""
+        # scikit-learn's checks take ten times as long as a row does, so a plain array skips them.
+        if (
+            type(X) is np.ndarray
+            and X.dtype.kind == "f"
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and not hasattr(self, "feature_names_in_")
+            and len(X)
+            and np.isfinite([X.min(), X.max()]).all()
+        ):
+            return X
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False)
 
     def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
         raise NotImplementedError

@@ -11,6 +11,8 @@ from scipy import ndimage
 _WINDOW = 24  # The cascade's own size, in pixels.
 _MARGIN = 6  # Lets a window reach past the edge.
 _STEP = 1.12
+# For a closer look: the least size, whether the light is levelled, and whether it is mirrored.
+_TRIES = list(product((0.78, 0.825), (False, True), (False, True)))
 _MOST_CANDIDATES = 100
 _LONGEST = 600  # The picture is searched at this size at most.
 
@@ -52,10 +54,10 @@ def detect(picture: Image.Image) -> list[Box]:
     return found
 
 
-def look_closer(picture: Image.Image, box: Box) -> Box:
+def look_closer(picture: Image.Image, box: Box, tries: int = len(_TRIES)) -> Box:
     """Many more windows around one place, whose mean is steady and whose number is telling."""
     windows = []
-    for scale, level, mirror in product((0.78, 0.825), (True, False), (True, False)):
+    for scale, level, mirror in _TRIES[:tries]:
         reach = 0.9 * box.size
         region = np.clip(
             [[box.x - reach, box.y - reach], [box.x + reach, box.y + reach]], 0, picture.size

@@ -68,10 +68,12 @@ def _is_tight(picture: Image.Image, like: float) -> bool:
         return True
     if like < 0.25:
         return False
-    box = look_closer(
-        picture, Box(picture.width / 2, picture.height * 0.55, 0.9 * picture.width, 0)
+    middle = Box(picture.width / 2, picture.height * 0.55, 0.9 * picture.width, 0)
+    boxes = (look_closer(picture, middle, tries) for tries in (1, 4))
+    return any(
+        box.size > _FILLING * picture.width and _evidence(picture, box, like) > _ENOUGH - 0.5
+        for box in boxes
     )
-    return box.size > _FILLING * picture.width and _evidence(picture, box, like) > _ENOUGH + 1
 
 
 def _evidence(picture: Image.Image, box: Box, like: float) -> float:

@@ -1,6 +1,5 @@
 """Directions in which one person's photos lie close together."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,7 +16,6 @@ from hybridcc.faces.photos.variation import CASUAL, STEADY, retake
 from hybridcc.faces.space import Learned, in_chunks, means
 from hybridcc.io.archive import under, within
 
-E = lambda k, d: float(os.environ.get(k, d))
 _USUAL_FEATURES = ("orientations", "gradients")
 _CHANGES = 1500  # Copies from which within-person variation is learned.
 _DAMPED_AXES = 250

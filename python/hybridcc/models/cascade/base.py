@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hybridcc.arrays import Array, Doubles, Floats, chunks
 from hybridcc.io.archive import Contents
@@ -162,8 +161,7 @@ class Cascade(CascadeParameters):
         self.stop_reason_ = state.stop_reason
 
     def _outputs(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        table = validate_data(self, X, reset=False)
+        table = self._probes(X)
         engine = Workers(None, self.n_threads).engine
         outputs = np.empty((len(table), self.network_.output.units), np.float32)
         for rows, chunk in chunks(table):

@@ -1,0 +1,124 @@
+"""Recognising people in photos, alone and beside scans."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bench.photos import fusion_summaries
+from hybridcc import load
+from hybridcc.faces import FaceRecognizer
+from hybridcc.faces.photos.synthetic import View
+from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
+from hybridcc.faces.sources import Source
+from hybridcc.io import archive
+from support import photo, refusal, succeeds
+
+
+@pytest.fixture(scope="module")
+def album(tmp_path_factory):
+    """Eighteen synthetic people and six strangers, with the database faces.hcc."""
+    folder = tmp_path_factory.mktemp("album")
+    for person in range(24):
+        for take in range(3):
+            part = "strangers" if person >= 18 else "probes" if take == 2 else "gallery"
+            (own := folder / part / f"Zoë {person}").mkdir(parents=True, exist_ok=True)
+            photo(person, take).save(own / f"{take}.png")
+    succeeds("faces", "enroll", folder / "gallery", "-o", folder / "faces.hcc")
+    return folder
+
+
+def identified(*arguments):
+    rows = csv.DictReader(succeeds("faces", "identify", *arguments).stdout.splitlines())
+    return [(Path(row["file"]).name, row["identity"], row["status"]) for row in rows]
+
+
+def group(*people):
+    wide = View(300, shape=(200, 160))
+    return Image.fromarray(np.hstack([photo(person, 5, 0, wide) for person in people]))
+
+
+def test_people_are_named_and_strangers_are_not(album, tmp_path):
+    options = "--strangers", album / "strangers", "--json", "--report", tmp_path / "r.html"
+    result = succeeds("faces", "evaluate", album / "faces.hcc", album / "probes", *options)
+    summary = json.loads(result.stdout)
+    assert (summary["rank1"], summary["failed"], summary["strangers"]) == (1, 0, 18)
+    assert summary["named_rightly"] > 0.9
+    assert summary["strangers_accepted"] < 0.1
+    assert "rank-1" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("side_deg", [-70, 70])
+def test_light_from_the_side_does_not_change_the_answer(album, side_deg):
+    matches = load(album / "faces.hcc").identify(photo(p, 3, side_deg) for p in range(18))
+    assert sum(match.best_match == f"Zoë {p}" for p, match in enumerate(matches)) >= 17
+
+
+def test_each_face_of_a_group_gets_a_row_but_none_is_enrolled(album, tmp_path):
+    (tmp_path / "g/pair").mkdir(parents=True)
+    group(7, 2).save(tmp_path / "g/pair/two.jpg", quality=95)
+    matches = load(album / "faces.hcc").identify(tmp_path / "g")
+    assert [match.best_match for match in matches] == ["Zoë 7", "Zoë 2"]
+    assert matches[0].box[2] < 160 < matches[1].box[0]
+    assert len(identified(album / "faces.hcc", tmp_path / "g")) == 2
+    assert "shows 2 faces" in refusal("faces", "enroll", tmp_path / "g", "-o", tmp_path / "f.hcc")
+    verify = "faces", "verify", album / "faces.hcc", "Zoë 7"
+    assert "shows 2 faces" in refusal(*verify, tmp_path / "g/pair/two.jpg")
+    assert "accepted" in succeeds(*verify, album / "probes/Zoë 7/2.png").stdout
+
+
+def test_scans_and_photos_are_never_compared(album, scans, tmp_path):
+    scan, picture = scans / "probes/synthetic-001", album / "probes/Zoë 1"
+    assert identified(scans / "faces.hcc", picture) == [("2.png", "", "failed")]
+    assert {status for *_, status in identified(album / "faces.hcc", scan)} == {"failed"}
+    database = shutil.copy(scans / "faces.hcc", tmp_path)
+    message = refusal("faces", "enroll", album / "strangers", "-o", database, "--add")
+    assert "either scans or photos" in message
+
+
+def test_adding_and_forgetting_leave_the_file_as_it_was(album, tmp_path):
+    database = shutil.copy(album / "faces.hcc", tmp_path / "f.hcc")
+    shutil.copytree(album / "strangers/Zoë 20", tmp_path / "new/Zoë 20")
+    succeeds("faces", "enroll", tmp_path / "new", "-o", database, "--add")
+    assert load(database).verify("Zoë 20", np.asarray(photo(20, 4)))
+    succeeds("faces", "forget", database, "Zoë 20")
+    assert database.read_bytes() == (album / "faces.hcc").read_bytes()
+
+
+def test_a_gallery_of_one_turns_strangers_away():
+    recognizer = FaceRecognizer().enroll({"ada": [photo(0, 0), photo(0, 1)]})
+    matches = recognizer.identify(np.array([photo(person, 2) for person in range(12)]))
+    assert [bool(match) for match in matches] == [True] + [False] * 11
+
+
+def test_a_photo_beside_each_scan_is_fused_with_it(scans, tmp_path):
+    for person in range(3):
+        own = shutil.copytree(scans / f"gallery/synthetic-00{person}", tmp_path / f"g/{person}")
+        photo(person, 0).save(own / "0.JPG")
+    succeeds("faces", "enroll", tmp_path / "g", "-o", tmp_path / "f.hcc")
+    probe = shutil.copy(scans / "probes/synthetic-001/1.ply", tmp_path / "p.ply")
+    recognizer, scores = load(tmp_path / "f.hcc"), []
+    (alone,) = recognizer.identify(probe)
+    for person in 1, 2:
+        photo(person, 1).save(tmp_path / "p.png")
+        scores.append(recognizer.verify("1", probe).score)
+    assert alone.identity == "1"
+    assert scores[0] > max(scores[1], recognizer.threshold_)
+
+
+def test_fusion_beats_shape_and_texture_alone():
+    shares = {name: run["rank1"] for name, run in fusion_summaries(40, 3, seed=3).items()}
+    assert shares.pop("both") > max(shares.values())
+
+
+@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
+def test_databases_of_every_version_still_recognise(version):
+    photos, rng = [photo(person, 1) for person in range(3)], np.random.default_rng(0)
+    pairs = [Source(synthetic_scan(synthetic_face(p), rng), photos[p]) for p in range(3)]
+    for name, probes in ("photos", photos), ("faces", pairs):
+        recognizer = load(Path(__file__).with_name("fixtures") / f"v{version}_{name}.hcc")
+        assert [match.identity for match in recognizer.identify(probes)] == ["Zoë", "007", None]
