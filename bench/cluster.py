@@ -5,6 +5,7 @@ Usage: python -m bench.cluster [--seeds 5] [SECTION...]
 
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -107,11 +108,16 @@ def projection(seeds: range) -> None:
 def memory(seeds: range) -> None:
     """Generated rows and 256 units. Memory is the whole process's, the caller's array included."""
     fixed: dict[str, Any] = {"max_units": 256, "patience": 9}
-    (small, *_), (large, *_) = (
-        sorted(fit([], rows, [0] * tries, **fixed), key=lambda run: run["seconds"])
-        for rows, tries in ((500_000, 3), (5_000_000, 2))
+
+    def fresh(launcher: Sequence[str], rows: int, **more: Any) -> dict[str, Any]:
+        time.sleep(10)  # Memory that was just freed is quicker to get, which favours a small fit.
+        return fit(launcher, rows, [0], **fixed, **more)[0]
+
+    small, large = (
+        sorted((fresh([], rows) for _ in range(3)), key=lambda run: run["seconds"])[1]
+        for rows in (500_000, 5_000_000)
     )
-    (shard,) = fit(mpirun(4), 5_000_000, [0], **fixed, **SHARDED)
+    shard = fresh(mpirun(4), 5_000_000, **SHARDED)
     for name, run in ("500,000 rows", small), ("5 million", large), ("a rank of 4", shard):
         print(f"{name}: {run['accuracy']:.2%}, {run['seconds']:.2f} s, {run['peak'] / 1e6:.0f} MB")
     times, sizes = (large[key] / small[key] for key in ("seconds", "added"))

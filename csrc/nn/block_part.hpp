@@ -97,6 +97,11 @@ class Part {
       const Range part = split(rows.size(), group, groups, kStrip);
       const Index first = rows.begin + part.begin, count = part.size();
       std::fill_n(sums_[first], count * sums_.stride, 0);
+      for (const auto row : take(mine, part.begin, count)) {  // find_errors will want these.
+        __builtin_prefetch(block_.frozen_outputs[row]);
+        __builtin_prefetch(goal_.labels.empty() ? static_cast<const void*>(goal_.values[row])
+                                                : &goal_.labels[row]);
+      }
       if (block_.output.rows == 0) continue;  // There are more ranks than panels.
       features_.gather(take(mine, part.begin, count), inputs_, first);
       const RowNumbers next = group + 1 < groups ? take(mine, part.end, kGathered)

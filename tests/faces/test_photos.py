@@ -89,10 +89,10 @@ def test_adding_and_forgetting_leave_the_file_as_it_was(album, tmp_path):
     assert database.read_bytes() == (album / "faces.hcc").read_bytes()
 
 
-def test_a_gallery_of_one_turns_strangers_away():
-    recognizer = FaceRecognizer().enroll({"ada": [photo(0, 0), photo(0, 1)]})
+def test_a_gallery_of_three_turns_strangers_away():
+    recognizer = FaceRecognizer().enroll({p: [photo(p, 0), photo(p, 1)] for p in range(3)})
     matches = recognizer.identify(np.array([photo(person, 2) for person in range(12)]))
-    assert [bool(match) for match in matches] == [True] + [False] * 11
+    assert [bool(match) for match in matches] == [True] * 3 + [False] * 9
 
 
 def test_a_photo_beside_each_scan_is_fused_with_it(scans, tmp_path):

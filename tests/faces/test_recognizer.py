@@ -46,7 +46,7 @@ def test_a_tiny_gallery_is_safe(people):
 def test_the_threshold_gives_the_false_accept_rate(far):
     rng = np.random.default_rng(0)
     people, strangers = (rng.normal(size=(n, 30)) / np.arange(1, 31) ** 0.5 for n in (400, 5000))
-    evidence = Evidence(people, 2.0, 0.1)
+    evidence = Evidence(people, 2.0, 0.21)
     threshold = evidence.threshold(people, np.arange(400), far)
     scores = evidence.scores(strangers)
     assert far / 4 < (scores.max(axis=1) >= threshold).mean() < 1.5 * far

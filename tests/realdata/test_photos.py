@@ -19,6 +19,13 @@ def test_orl_strangers_are_turned_away():
     assert summary["strangers_accepted"] < 0.05
 
 
+def test_a_gallery_of_one_is_safe():
+    recognizer = FaceRecognizer().enroll(orl_files(0, slice(5), [3]))
+    summary = evaluate(recognizer, orl_files(0, slice(5, 10))).summary()
+    assert summary["named_rightly"] >= 0.6
+    assert summary["strangers_accepted"] <= 0.01
+
+
 def test_yale_uncropped():
     recognizer = FaceRecognizer().enroll(yale_files(enrolled=True))
     assert evaluate(recognizer, yale_files(enrolled=False)).summary()["rank1"] >= 0.97

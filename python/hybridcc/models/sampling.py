@@ -12,6 +12,9 @@ from hybridcc.arrays import Array, Doubles, Indices, chunks
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.parallel import Communicator
 
+# Rows are in order of hash, so random already. Shuffling this many again is slow, and gains nothing.
+_WELL_MIXED = 100_000
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -34,6 +37,8 @@ class Sample:
         """`count` rows in shuffled passes, in which rows appear in proportion to their weights."""
         if not len(self):  # A shard without rows goes through the motions, and counts for nothing.
             return np.zeros(count, np.int64)
+        if len(self) > _WELL_MIXED and self.weights.min() == self.weights.max():
+            return np.resize(np.roll(self.rows, rng.integers(len(self))), count)
         marks = np.cumsum(np.r_[0, self.weights]) * (len(self) / self.weights.sum())
         marks = np.minimum(marks, len(self))
         marks[-1] = len(self)  # Whatever the rounding, a pass has exactly this many rows.
@@ -86,8 +91,11 @@ def canonical_rows(
     categories, new rows will be repeats too, and each occurrence stands alone.
     """
     used = np.flatnonzero(weights > 0)
-    _, first, inverse = np.unique(hashes[1, used], return_index=True, return_inverse=True)
-    merged = Sample(used[first], np.bincount(inverse, weights[used]).astype(np.float64))
+    # Asking for each hash's first row would need a stable sort, which is several times slower.
+    pairs, inverse = np.unique(hashes[1, used], return_inverse=True)
+    first = np.full(len(pairs), len(weights))
+    np.minimum.at(first, inverse, used)
+    merged = Sample(first, np.bincount(inverse, weights[used]).astype(np.float64))
     _, groups, answers = np.unique(hashes[0, merged.rows], return_inverse=True, return_counts=True)
 
     contested = merged.weights[answers[groups] > 1].sum()
@@ -127,8 +135,8 @@ def plan_folds(
     order = rng.permutation(member)
     if isinstance(objective, Classification):
         # Every k-th row of this order is a stratified sample. A class's only row is never held out.
-        labels = objective.targets[sample.rows]
-        order = order[np.argsort(labels[order], kind="stable")]
+        labels, small = objective.targets[sample.rows], np.min_scalar_type(objective.n_outputs)
+        order = order[np.argsort(labels[order].astype(small), kind="stable")]
         sizes = shards.total(np.bincount(labels, minlength=objective.n_outputs))
         order = order[sizes[labels[order]] > 1]
     counts = shards.allgather(len(order))
