@@ -102,6 +102,19 @@ def strangers(seeds: range) -> None:
         print(f"{key}: {np.mean([run[key] for run in runs]):.2%}")
 
 
+def side_light(seeds: range) -> None:
+    """Yale's left and right lights, at the default threshold."""
+    probes = {
+        p: [f for f in own if f.suffix in (".leftlight", ".rightlight")]
+        for p, own in yale_files(False).items()
+    }
+    summary = evaluate(FaceRecognizer().enroll(yale_files(True)), probes).summary()
+    _row(
+        "rank-1, named rightly, named wrongly",
+        [summary[key] for key in ("rank1", "named_rightly", "named_wrongly")],
+    )
+
+
 def speed(seeds: range) -> None:
     """From a file to a name, one at a time on one core, among 40 people with five pictures each."""
     gallery, probes = orl_files(0, slice(5)), list(chain(*orl_files(0, slice(5, 10)).values()))
@@ -162,4 +175,4 @@ def fusion(seeds: range) -> None:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    sections.run(__doc__, [rank1, strangers, speed, fusion], seeds=10)
+    sections.run(__doc__, [rank1, strangers, side_light, speed, fusion], seeds=10)

@@ -41,6 +41,8 @@ FILES = {
     "a.webp": lambda: encoded(FACE, "WEBP", lossless=True),
     "turned.jpg": lambda: sideways("JPEG"),
     "turned.webp": lambda: sideways("WEBP"),
+    "turned.tif": lambda: encoded(FACE.rotate(90, expand=True), "TIFF", tiffinfo={0x0112: 6}),
+    "readme photo.png": lambda: encoded(FACE, "PNG"),
     "palette.png": lambda: encoded(FACE.convert("RGB").quantize(), "PNG", transparency=255),
     "alpha.png": lambda: encoded(FACE.convert("RGBA"), "PNG"),
     "print.jpg": lambda: encoded(FACE.convert("CMYK"), "JPEG", quality=95),
@@ -55,7 +57,7 @@ FILES = {
 def test_every_encoding_gives_the_same_face(tmp_path, name):
     (tmp_path / name).write_bytes(FILES[name]())
     for junk in ".DS_Store", "Thumbs.db", f"._{name}", "README", "notes.txt":
-        (tmp_path / junk).write_text("junk")
+        (tmp_path / junk).write_text("P1 was late" if junk == "notes.txt" else "junk")
     (source,) = Finder().sources(tmp_path)
     (face,), (wanted,) = find_faces(source.photo), find_faces(FACE)
     assert face.box == (0, 0, *FACE.size)
@@ -118,6 +120,9 @@ def test_a_depth_image_is_not_a_photo(tmp_path, wall_mm):
     depth = np.where(np.hypot(x, y) < 45, 800 + (x * x + y * y) / 30, wall_mm)
     Image.fromarray(depth.astype("u2")).save(tmp_path / "a.png")
     assert Finder().kind(tmp_path / "a.png") == "scan"
+    assert [
+        source.photo for source in Finder().sources([depth, Image.open(tmp_path / "a.png")])
+    ] == [None, None]
 
 
 @pytest.mark.parametrize("family", [OrientationMap(), FineGradients("pca", 20), Eigenfaces()])

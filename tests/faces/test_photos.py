@@ -58,13 +58,26 @@ def test_light_from_the_side_does_not_change_the_answer(album, side_deg):
     assert sum(match.best_match == f"Zoë {p}" for p, match in enumerate(matches)) >= 17
 
 
+@pytest.mark.parametrize("width_mm", [190, 220])
+def test_a_probe_may_be_framed_wider_than_the_gallery(album, width_mm):
+    probes = (photo(person, 3, 0, View(width_mm, shape=(150, 120))) for person in range(12, 24))
+    names = [match.identity for match in load(album / "faces.hcc").identify(probes)]
+    assert names == [f"Zoë {person}" for person in range(12, 18)] + [None] * 6
+
+
+def test_one_face_under_two_names_is_questioned(caplog):
+    FaceRecognizer().enroll({"a": photo(0, 0), "b": photo(0, 0), "c": photo(1, 0)})
+    assert "looks more like" in caplog.text
+
+
 def test_each_face_of_a_group_gets_a_row_but_none_is_enrolled(album, tmp_path):
     (tmp_path / "g/pair").mkdir(parents=True)
     group(7, 2).save(tmp_path / "g/pair/two.jpg", quality=95)
     matches = load(album / "faces.hcc").identify(tmp_path / "g")
     assert [match.best_match for match in matches] == ["Zoë 7", "Zoë 2"]
     assert matches[0].box[2] < 160 < matches[1].box[0]
-    assert len(identified(album / "faces.hcc", tmp_path / "g")) == 2
+    table = succeeds("faces", "identify", album / "faces.hcc", tmp_path / "g", "--boxes").stdout
+    assert [int(row["left"]) > 160 for row in csv.DictReader(table.splitlines())] == [False, True]
     assert "shows 2 faces" in refusal("faces", "enroll", tmp_path / "g", "-o", tmp_path / "f.hcc")
     verify = "faces", "verify", album / "faces.hcc", "Zoë 7"
     assert "shows 2 faces" in refusal(*verify, tmp_path / "g/pair/two.jpg")

@@ -50,6 +50,7 @@ def enroll(
 def identify(
     database: Database,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, photos or folders.")],
+    boxes: Annotated[bool, Option("--boxes", help="Add where each face is in its photo.")] = False,
     verbatim: Verbatim = False,
     units: Units = None,
     intrinsics: Intrinsics = None,
@@ -62,7 +63,7 @@ def identify(
         recognizer = faces.open_database(
             ranks, database, faces.settings(ranks, units, intrinsics, threads)
         )
-        faces.identify(ranks, recognizer, paths, verbatim)
+        faces.identify(ranks, recognizer, paths, verbatim, boxes)
 
 
 @app.command()

@@ -114,16 +114,20 @@ def forget(job: Job, path: Path, person: str, given: dict[str, Any]) -> None:
         _save(job, recognizer, path)
 
 
-def identify(job: Job, recognizer: FaceRecognizer, paths: Sequence[Path], verbatim: bool) -> None:
+def identify(
+    job: Job, recognizer: FaceRecognizer, paths: Sequence[Path], verbatim: bool, boxes: bool = False
+) -> None:
     matches = recognizer.identify(paths)
     if not matches:
         raise ValueError(f"{', '.join(map(str, paths))}: there is no scan or photo here")
     if job.speaks:
         rows = (
             (m.file, m.identity, m.best_match, m.score and round(m.score, 4), m.status)
+            + (m.box or (None,) * 4) * boxes
             for m in matches
         )
-        write_csv(["file", "identity", "best_match", "score", "status"], rows, verbatim)
+        header = ["file", "identity", "best_match", "score", "status"]
+        write_csv(header + ["left", "top", "right", "bottom"] * boxes, rows, verbatim)
 
 
 def verify(job: Job, recognizer: FaceRecognizer, person: str, file: Path) -> bool:

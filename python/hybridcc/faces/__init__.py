@@ -3,7 +3,8 @@
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.evaluation import Evaluation, evaluate
 from hybridcc.faces.photos.features import Eigenfaces, FineGradients, OrientationMap
-from hybridcc.faces.photos.locate import Portrait, find_faces
+from hybridcc.faces.photos.locate import find_faces
+from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.recognizer import FaceRecognizer, Match
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.features import (

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from hybridcc.arrays import Array
 from hybridcc.faces.gallery import Look
-from hybridcc.faces.photos.locate import Portrait
+from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.features import CircularProfiles, HorizontalProfiles, VerticalProfiles

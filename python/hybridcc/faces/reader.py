@@ -12,7 +12,8 @@ from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.gallery import Look
 from hybridcc.faces.photos.likeness import templates
-from hybridcc.faces.photos.locate import Portrait, find_faces
+from hybridcc.faces.photos.locate import find_faces
+from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.scans.anatomy import TEMPLATES
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.formats import read_points
@@ -65,7 +66,10 @@ class Reader:
         """Raises NoFaceError with the reason if there is none."""
         if self.modality == "photos":
             if source.photo is None:
-                raise NoFaceError("it is a scan or a depth image, and the database is of photos")
+                raise NoFaceError(
+                    "it is a scan or looks like a depth image, and the database is of photos; "
+                    "if it is a photo, save it with 8 bits"
+                )
             return [
                 Reading(None, face) for face in _counted(find_faces(source.photo), self.one_face)
             ]

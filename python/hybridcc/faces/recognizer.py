@@ -145,9 +145,13 @@ class FaceRecognizer:
             raise ValueError(
                 f"the background must be of {everyone.faces.modality}, as the gallery is"
             )
-        if self._trained and gallery.people and (self.comm is None or self.comm.rank == 0):
-            self._question(self._trained, gallery)
-        return self._retrain(everyone, others)
+        earlier = self._trained
+        if earlier and gallery.people:
+            self._question(earlier, gallery)
+        self._retrain(everyone, others)
+        if self._trained and not earlier:
+            self._question(self._trained, gallery, first=True)
+        return self
 
     def forget(self, person: str) -> Self:
         """Remove a person. All is trained anew, exactly as if they had never been enrolled."""
@@ -200,6 +204,9 @@ class FaceRecognizer:
         for start in range(0, len(usable), 1000):
             some = list(usable)[start : start + 1000]
             best[some], scores[some] = self._trained.judge(Faces.of([usable[i] for i in some]))
+        for i, (_, row) in enumerate(rows):
+            if isinstance(row, Reading) and row.portrait and not row.face:
+                best[i], scores[i] = self._trained.reconsider(row.portrait, best[i], scores[i])
         matches = [
             self._decide(file, reading, place, float(own[place]))
             for (file, reading), place, own in zip(rows, best, scores, strict=True)
@@ -243,12 +250,17 @@ class FaceRecognizer:
         if self._trained is not None and self.parameters() != self._trained_with:
             raise ValueError("parameters have changed since training; call retrain() first")
 
-    def _question(self, trained: Trained, new: Gallery) -> None:
+    def _question(self, trained: Trained, new: Gallery, first: bool = False) -> None:
         """Warn of two people under one name, and of one person under two."""
+        if self.comm is not None and self.comm.rank > 0:
+            return
         people, noun = self.people_, new.faces.modality[:-1]
         for name, best, scores in zip(new.names.tolist(), *trained.judge(new.faces), strict=True):
             match = people[best] if scores[best] >= self.threshold_ else None
-            if match not in (name, None):
+            if first:
+                if people[best] != name:
+                    log.warning("a %s of %r looks more like %r", noun, name, people[best])
+            elif match not in (name, None):
                 log.warning("a new %s of %r matches %r, who is already enrolled", noun, name, match)
             elif match is None and name in people:
                 log.warning("%r is already enrolled, and a new %s does not match them", name, noun)

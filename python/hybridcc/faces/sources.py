@@ -1,11 +1,13 @@
 """Finds scans and photos in folders, and tells the one from the other."""
 
+import glob
 import logging
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from io import IOBase
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from PIL import Image
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.photos import reading
+from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.scans.formats import has_scan_suffix
 
 log = logging.getLogger(__name__)
@@ -59,6 +62,8 @@ class Finder:
         """Whether a file is meant as a "scan" or a "photo". Notes and materials are neither."""
         if has_scan_suffix(path):
             return "scan"
+        if path.suffix.lower() in (".txt", ".csv", ".md") or path.stem.lower() == "readme":
+            return None
         named = path.suffix.lower() in reading.SUFFIXES
         with suppress(NoFaceError, OSError):
             if not named and not (path.is_file() and reading.starts_like_a_picture(path)):
@@ -75,9 +80,7 @@ class Finder:
         )
 
     def _in_folder(self, files: list[Path]) -> Iterator[Source]:
-        kinds = {
-            file: self.kind(file) for file in files if not file.name.lower().startswith("readme")
-        }
+        kinds = {file: self.kind(file) for file in files}
         scans = [file for file, kind in kinds.items() if kind == "scan"]
         photos = [file for file, kind in kinds.items() if kind == "photo"]
         by_stem = {_stem(photo): photo for photo in reversed(photos)}
@@ -96,19 +99,25 @@ class Finder:
     def _of_file(self, path: Path) -> Source:
         if (self.kind(path) or ("photo" if self.modality == "photos" else "scan")) == "photo":
             return Source(None, path)
-        endings = [*reading.SUFFIXES, *map(str.upper, reading.SUFFIXES)]
-        beside = (path.with_name(_stem(path) + ending) for ending in sorted(endings))
-        return Source(
-            path, next((p for p in beside if p.is_file() and self.kind(p) == "photo"), None)
-        )
+        beside = sorted(path.parent.glob(glob.escape(_stem(path)) + ".*"))
+        photos = (p for p in beside if _stem(p) == _stem(path) and self.kind(p) == "photo")
+        return Source(path, next(photos, None))
 
     def sources(self, given: Sources) -> list[Source]:
         """Flatten files, folders and arrays into a list. A path that does not exist is an error."""
         given = getattr(given, "vertices", given)
         if isinstance(given, Source):
             return [given]
+        if isinstance(given, Portrait):
+            given = given.pixels
         if isinstance(given, Image.Image):
-            return [Source(None, given)]
+            return (
+                self._of_array(np.asarray(given))
+                if reading.is_deep(given)
+                else [Source(None, given)]
+            )
+        if isinstance(given, bytes | IOBase):
+            raise TypeError("expected a path, an array or a Pillow image; use Image.open on this")
         if isinstance(given, np.ndarray) and given.dtype.kind in "iuf":
             return self._of_array(given)
         if not isinstance(given, str | os.PathLike):
@@ -131,7 +140,12 @@ class Finder:
         ):
             return [Source(array.reshape(-1, array.shape[-1]))]
         stacked = array.ndim > (2 if grey else 3)
-        return [Source(None, photo) for photo in (array if stacked else [array])]
+        return [
+            Source(one)
+            if one.ndim == 2 and one.itemsize > 1 and reading.looks_like_depth(one)
+            else Source(None, one)
+            for one in (array if stacked else [array])
+        ]
 
     def people(self, people: People) -> dict[str, list[Source]]:
         """Each person's sources, from a mapping or from FOLDER/<person>/<file>."""

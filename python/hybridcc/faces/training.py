@@ -11,12 +11,15 @@ from sklearn.base import clone
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.fusion import fuse
-from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.gallery import Faces, Gallery, Look
+from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.faces.space import Space, in_chunks
 from hybridcc.models import CascadeClassifier
 from hybridcc.parallel import Workers, one_blas_thread
+
+_REFRAMING_COST = 0.03  # A stranger gains nearly this much from the best of many framings.
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,16 @@ class Trained:
             best[both], scores[both] = self.fused(faces[both])
             scores[both] += self.plain.threshold - self.fused.threshold
         return best, scores
+
+    def reconsider(self, portrait: Portrait, best: int, scores: Doubles) -> tuple[int, Doubles]:
+        """A photo that matches nobody may only be cropped unlike the gallery's, so try others."""
+        if scores[best] >= self.plain.threshold:
+            return best, scores
+        named, tries = self.plain(Faces.of([Look(None, other) for other in portrait.reframed()]))
+        tries -= _REFRAMING_COST
+        winner = tries[np.arange(len(named)), named].argmax()
+        better = tries[winner, named[winner]] > scores[best]
+        return (named[winner], tries[winner]) if better else (best, scores)
 
 
 def _classifier_inputs(vectors: Array) -> Array:

@@ -12,7 +12,7 @@ from hybridcc.arrays import Array, Doubles, Indices, chunks
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.parallel import Communicator
 
-# Rows are in order of hash, so random already. Shuffling this many again is slow, and gains nothing.
+# Rows are in order of hash, so random already. Shuffling this many again is slow, for no gain.
 _WELL_MIXED = 100_000
 
 

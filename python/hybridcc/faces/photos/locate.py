@@ -1,33 +1,23 @@
 """From a picture to the faces in it, each in the common frame."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from hybridcc.arrays import Array, Floats
+from hybridcc.arrays import Floats
 from hybridcc.faces.errors import NO_FACE, NoFaceError
 from hybridcc.faces.photos import frame
 from hybridcc.faces.photos.detect import Box, detect, look_closer
 from hybridcc.faces.photos.likeness import likeness
+from hybridcc.faces.photos.portrait import Portrait, Surroundings
 from hybridcc.faces.photos.reading import Picture, read_photo
-from hybridcc.faces.warping import resample
 
 _LEAST_PIXELS = 16
 _THUMBNAIL = 256  # A picture this narrow has probably been cropped to a face.
 _FILLING = 0.72  # The least share of a tight crop's width that its face takes.
 _CLEAR = 0.38
 _ENOUGH = 4.7
-
-
-@dataclass(frozen=True, eq=False)
-class Portrait:
-    """One face. `box` is its frame's left, top, right and bottom, in the upright picture."""
-
-    pixels: Floats
-    box: tuple[int, ...]
-    roll_deg: float = 0.0  # Clockwise.
 
 
 def find_faces(source: Picture) -> list[Portrait]:
@@ -42,9 +32,9 @@ def find_faces(source: Picture) -> list[Portrait]:
     if 0.6 < picture.width / picture.height < 1.12:
         pixels = np.asarray(picture.resize(frame.SHAPE[::-1], Image.Resampling.BICUBIC)).clip(0)
         like = likeness(pixels)
-        whole = [
-            Portrait(frame.levelled(pixels), (0, 0, *(round(scale * n) for n in picture.size)))
-        ]
+        around = Surroundings.of(picture, np.array(picture.size) / 2, picture.width)
+        edges = 0, 0, *(round(scale * side) for side in picture.size)
+        whole = [Portrait(frame.levelled(pixels), edges, around)]
         if _is_tight(picture, like):
             return whole
 
@@ -53,10 +43,15 @@ def find_faces(source: Picture) -> list[Portrait]:
     faces = [(b, p) for b, p in framed if _evidence(picture, b, likeness(p.pixels)) > _ENOUGH]
     if whole and len(faces) == 1 and faces[0][0].size > _FILLING * picture.width:
         return whole
-    # Deep shadow hides a face from the detector, and half of it from the templates.
-    suspected = like > (0.28 if picture.width <= _THUMBNAIL else _CLEAR + 0.05)
-    if not faces and suspected and frame.unevenness(whole[0].pixels[None])[0] > 0.5:
-        return whole
+    if whole and not faces:
+        # Deep shadow hides a face from the detector, and half of it from the templates.
+        shadowed = frame.unevenness(whole[0].pixels[None])[0] > 0.5
+        if picture.width <= _THUMBNAIL:
+            least = 0.28 if shadowed else 0.34
+        else:
+            least = 0.43 if shadowed else 0.5
+        if like > least:
+            return whole
     if not faces:
         raise NoFaceError(NO_FACE)
     return [portrait for _, portrait in faces]
@@ -84,35 +79,21 @@ def _evidence(picture: Image.Image, box: Box, like: float) -> float:
 
 def _framed(picture: Image.Image, box: Box, scale: float) -> Portrait:
     """The head around a box, shifted and turned so that its two sides agree best."""
-    step = 1.03 * box.size / frame.SHAPE[1]
-    middle = np.array([box.x, box.y - 0.085 * box.size])
-    # Shrink first, so that sampling does not alias.
-    region = np.clip([middle - box.size, middle + box.size], 0, picture.size)
-    width, height = np.maximum(2, np.rint((region[1] - region[0]) / step)).astype(int)
-    near = np.asarray(
-        picture.resize((width, height), Image.Resampling.BICUBIC, tuple(region.ravel()))
-    )
-    pitch = (region[1] - region[0]) / [width, height]
-    centre = (middle - region[0]) / pitch - 0.5
-
-    def view(shifts: Array, rolls: Array) -> Floats:
-        cos, sin = np.cos(rolls)[:, None, None], np.sin(rolls)[:, None, None]
-        x = frame.X + shifts[:, None, None]
-        i, j = centre[1] + cos * frame.Y + sin * x, centre[0] + cos * x - sin * frame.Y
-        return resample(np.tile(near, (len(shifts), 1, 1)), i, j).clip(0)
-
-    shifts, rolls = (
-        a.ravel() for a in np.meshgrid(np.arange(-4, 4.1), np.radians(np.arange(-20, 21, 4)))
-    )
-    scores = _symmetry(view(shifts, rolls)) - 0.002 * shifts**2 - 0.3 * rolls**2
+    width, middle = 1.03 * box.size, np.array([box.x, box.y - 0.085 * box.size])
+    around, one = Surroundings.of(picture, middle, width), np.ones(1)
+    grid = np.meshgrid(np.arange(-4, 4.1), np.radians(np.arange(-20, 21, 4)))
+    shifts, rolls = (values.ravel() for values in grid)
+    scores = _symmetry(around.frames(one, 0 * one, shifts, rolls))
+    scores = scores - 0.002 * shifts**2 - 0.3 * rolls**2
     weights = np.exp(40 * (scores - scores.max()))
-    shift, roll = (np.average(values, weights=weights, keepdims=True) for values in (shifts, rolls))
-    half = step * np.array(frame.SHAPE[::-1]) / 2
-    middle[0] += step * shift[0]
+    shift, roll = (np.average(values, weights=weights) for values in (shifts, rolls))
+
+    heading, step = np.array([np.cos(roll), np.sin(roll)]), width / frame.SHAPE[1]
+    around = Surroundings(around.pixels, around.centre + shift * heading)
+    middle, half = middle + step * shift * heading, step * np.array(frame.SHAPE[::-1]) / 2
     edges = np.rint(scale * np.r_[middle - half, middle + half]).astype(int)
-    return Portrait(
-        frame.levelled(view(shift, roll)[0]), tuple(edges.tolist()), float(np.degrees(roll[0]))
-    )
+    pixels = around.frames(one, 0 * one, 0 * one, roll * one)[0]
+    return Portrait(pixels, tuple(edges.tolist()), around, float(np.degrees(roll)))
 
 
 _INNER = np.exp(-((frame.X / 24) ** 4) - ((frame.Y - 8) / 26) ** 4).clip(1e-6)

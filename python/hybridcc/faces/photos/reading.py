@@ -14,6 +14,7 @@ from hybridcc.faces.errors import NoFaceError, explained
 MOST_PIXELS = 80_000_000
 _FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP")
 # Files with these endings are meant as photos, even if they cannot be read.
+_UNSUPPORTED = (".heic", ".heif", ".avif", ".jp2", ".jxl", ".tga", ".psd", ".dng")
 SUFFIXES = (
     ".jpg",
     ".jpeg",
@@ -25,9 +26,7 @@ SUFFIXES = (
     ".tif",
     ".tiff",
     ".webp",
-    ".heic",
-    ".heif",
-    ".avif",
+    *_UNSUPPORTED,
 )
 _ENOUGH = 1200  # Pixels on the longer side.
 
@@ -40,13 +39,18 @@ def opened(path: Path) -> Iterator[Image.Image]:
     too_large = NoFaceError(f"it is too large; the limit is {MOST_PIXELS // 10**6} megapixels")
     with explained(path):
         try:
-            with Image.open(path, formats=_FORMATS) as image:
+            # Given a path, Pillow maps a raw TIFF, and then gets its rotation wrong.
+            with path.open("rb") as stream, Image.open(stream, formats=_FORMATS) as image:
                 if image.width * image.height > MOST_PIXELS:
                     raise too_large
                 yield image
         except Image.DecompressionBombError:
             raise too_large from None
         except UnidentifiedImageError:
+            if path.suffix.lower() in _UNSUPPORTED:
+                raise NoFaceError(
+                    "this kind of picture is not supported; export it as JPEG"
+                ) from None
             raise NoFaceError(
                 "it is damaged, or not a JPEG, PNG, PGM, GIF, BMP, TIFF or WebP"
             ) from None
@@ -64,17 +68,17 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def looks_like_depth(image: Image.Image) -> bool:
+def looks_like_depth(image: Image.Image | Array) -> bool:
     """Distance changes by a hundredth or so between neighbouring pixels, and brightness by more."""
-    step = 1 + min(image.size) // 240
-    values = np.asarray(image)[::step, ::step].astype(np.float64)
+    values = np.asarray(image)
+    step = 1 + min(values.shape) // 240
+    values = values[::step, ::step].astype(np.float64)
     valid = np.isfinite(values) & (values > 0)
     # Holes lie far below every reading, while a photo's black is next to its darkest grey.
-    if 0.01 < valid.mean() < 0.99 and values[valid].min() > 0.15 * np.median(values[valid]):
-        return True
+    holes = 0.01 < valid.mean() < 0.99 and values[valid].min() > 0.15 * np.median(values[valid])
     logs = np.log(np.where(valid, values, np.nan))
     changes = np.abs(np.diff(logs, axis=1))
-    return bool((changes > 0.03).sum() < 0.08 * (changes > 0).sum())
+    return bool((changes > 0.03).sum() < (0.2 if holes else 0.08) * (changes > 0).sum())
 
 
 def read_photo(source: Picture) -> tuple[Image.Image, float]:
@@ -82,7 +86,10 @@ def read_photo(source: Picture) -> tuple[Image.Image, float]:
     if isinstance(source, np.ndarray):
         return _grey(_from_array(source))
     if isinstance(source, Image.Image):
-        return _grey(source)
+        try:
+            return _grey(source)
+        except OSError as error:
+            raise NoFaceError(f"it is damaged ({error})") from error
     with opened(path := Path(source)) as image:
         if image.format == "PPM":
             _check_length(image, path)
@@ -97,8 +104,8 @@ def read_photo(source: Picture) -> tuple[Image.Image, float]:
 def _from_array(pixels: Array) -> Image.Image:
     if pixels.ndim == 3 and pixels.shape[2] in (3, 4) and pixels.dtype == np.uint8:
         return Image.fromarray(pixels)
-    if pixels.ndim == 3 and pixels.shape[2] == 3:
-        pixels = pixels @ [0.299, 0.587, 0.114]
+    if pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4):
+        pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels[..., :3] @ [0.299, 0.587, 0.114]
     if pixels.ndim != 2 or not pixels.size:
         raise NoFaceError(f"a photo has the shape (rows, columns) or (…, 3), not {pixels.shape}")
     return Image.fromarray(pixels.astype(np.float32))
@@ -113,7 +120,7 @@ def _grey(image: Image.Image) -> tuple[Image.Image, float]:
         grey, alpha = image.convert("RGBA").convert("LA").split()
         image = Image.composite(grey, Image.new("L", image.size, 255), alpha)
     else:
-        image = image.convert("L")
+        image = image.getchannel("L") if image.mode == "LAB" else image.convert("L")
     factor = max(1, max(image.size) // _ENOUGH)
     return image.reduce(factor).convert("F"), factor
 

@@ -20,6 +20,7 @@ _USUAL_FEATURES = ("orientations", "gradients")
 _CHANGES = 1500  # Copies from which within-person variation is learned.
 _DAMPED_AXES = 250
 _MOST_DIMENSIONS = 400
+_HARSH_GAIN = 1.1
 _LENGTH = 6  # Of every vector. It sets how sharp the network's first outputs are.
 _USUAL_DISTANCE, _SPREAD = 1.2 * _LENGTH, 0.07
 
@@ -45,14 +46,19 @@ class PhotoSpace:
 
     def __call__(self, faces: Faces) -> Floats:
         # Outlines tell people apart best in soft light, and small marks in harsh light.
-        fine = np.interp(frame.unevenness(faces.photos), [0.3, 0.8], [0.15, 3]).astype("f4")
+        harshness = np.interp(frame.unevenness(faces.photos), [0.3, 0.8], [0, 1]).astype("f4")[
+            :, None
+        ]
+        fine = 0.15 + 2.85 * harshness
         parts = [
-            damping(FAMILIES[name]().measure(faces.photos))
-            * (fine[:, None] if name == "gradients" else 1)
+            damping(FAMILIES[name]().measure(faces.photos)) * (fine if name == "gradients" else 1)
             for name, damping in self.dampings.items()
         ]
         inside = (joined := np.hstack(parts)) @ self.basis
         inside /= np.linalg.norm(joined, axis=1, keepdims=True) + np.float32(1e-12)
+        # Strangers' small marks agree far less by chance than their outlines do, so count for more.
+        inside *= 1 + _HARSH_GAIN * harshness * ("gradients" in self.dampings)
+        inside /= np.maximum(1, np.linalg.norm(inside, axis=1, keepdims=True))
         outside = np.sqrt(np.maximum(0, 1 - np.square(inside).sum(axis=1)))
         return _LENGTH * np.column_stack([inside, outside])
 
