@@ -2,6 +2,8 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
+#include <limits>
 #include <vector>
 
 #include "nn/layout.hpp"
@@ -71,7 +73,9 @@ void hash_rows(const Context& context, View<const T> table, std::span<std::uint6
         sum += scramble(std::bit_cast<std::uint64_t>(values[j]), ~keys[j]);
       }
     }
-    hashes[row] = scramble(sum);
+    int odd = 0;
+    for (j = 0; j < cols; ++j) odd |= !(std::abs(values[j]) <= std::numeric_limits<T>::max());
+    hashes[row] = odd ? 0 : scramble(sum);
   });
 }
 

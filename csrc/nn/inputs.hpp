@@ -10,7 +10,7 @@
 
 namespace hybridcc::nn {
 
-// Rows of equal values get equal hashes, in either precision.
+// Rows of equal values get equal hashes, in either precision. A row that is not finite gets 0.
 template <class T>
 void hash_rows(const Context&, View<const T> table, std::span<std::uint64_t> hashes);
 

@@ -38,7 +38,7 @@ class Trial(NamedTuple):
         shards = job.comm if self.parameters["data"] == "sharded" else Communicator()
         # Chosen by content, so that every layout is judged on the same rows.
         one_in = max(10, shards.total(len(inputs)) // 20_000)
-        judges = hash_rows(workers.engine, inputs, np.zeros(len(inputs)))[0] % one_in == 0
+        judges = hash_rows(workers.engine, inputs) % one_in == 0
         tests, truth = inputs[judges], shards.concatenate(answers[judges])
         inputs, answers, runs = inputs[~judges], answers[~judges], []
         for _ in range(1 + self.repeats):

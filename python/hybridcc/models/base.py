@@ -21,7 +21,7 @@ from hybridcc.arrays import Array, Doubles
 from hybridcc.io.archive import Contents, write_archive
 from hybridcc.io.schema import Schema
 from hybridcc.models.layout import Layout, common_layout
-from hybridcc.models.sampling import digest
+from hybridcc.models.sampling import Hashes, digest, hash_rows
 from hybridcc.parallel import Workers, communicator
 
 # These say where and how loudly a job runs. They never change its result, and are not saved.
@@ -97,25 +97,28 @@ class Estimator(BaseEstimator):
 
     def _examples(
         self, workers: Workers, X: Any, y: Any, sample_weight: Any, warm: bool = False
-    ) -> tuple[Array, Array, Doubles]:
-        """The checked table, its targets as numbers, and its weights. A collective call."""
+    ) -> tuple[Array, Array, Doubles, Hashes]:
+        """The checked table, its targets as numbers, its weights and its hashes. A collective call."""
         layout = None
         with workers.comm.together():
             if workers.shards.size == 1 or _num_samples(X) or _num_samples(y):
                 X, y = self._validate(X, y, warm)
                 weights = _check_weights(sample_weight, X)
-                # Replicas are about to compare their tables, so each need only check a part.
-                part = X[workers.replicas.split(len(X))[workers.replicas.rank]]
-                assert_all_finite(part, estimator_name=type(self).__name__, input_name="X")
+                hashes = hash_rows(workers.engine, X)
+                assert_all_finite(
+                    X[hashes == 0], estimator_name=type(self).__name__, input_name="X"
+                )
                 layout = Layout(X[:0], y[:0], list(getattr(self, "feature_names_in_", [])))
         common = common_layout(workers.shards.allgather(layout))
         if layout is None:
-            X, y, weights = common.inputs, common.targets, np.zeros(0)
+            X, y, weights, hashes = common.inputs, common.targets, np.zeros(0), np.zeros(0, "u8")
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             if common.names:
                 self.feature_names_in_ = np.array(common.names, object)
-        return X, self._encode(workers, y, warm), weights
+        targets = self._encode(workers, y, warm)
+        pairs = hashes * np.uint64(3) + hash_rows(workers.engine, np.column_stack([targets]))
+        return X, targets, weights, np.stack([hashes, pairs])
 
     def _probes(self, X: Any) -> Array:
         """The checked table to predict from."""

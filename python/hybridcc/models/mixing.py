@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hybridcc.arrays import Array, Floats
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import SMALL_TABLE, Rows, Sample, canonical_rows
+from hybridcc.models.sampling import SMALL_TABLE, Hashes, Rows, Sample, canonical_rows
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Workers
 
@@ -22,7 +21,7 @@ def are_mixed(
     scaler: Scaler,
     table: Array,
     objective: Objective,
-    hashes: NDArray[np.uint64],
+    hashes: Hashes,
     rows: Rows,
 ) -> bool:
     """Whether the shards already look like equal random parts of one table. A collective call."""
@@ -57,7 +56,7 @@ def mix(
     scaler: Scaler,
     table: Array,
     objective: Objective,
-    hashes: NDArray[np.uint64],
+    hashes: Hashes,
     rows: Rows,
 ) -> tuple[Floats, Objective, Rows]:
     """This rank's new, scaled inputs, with their targets and rows. A collective call.

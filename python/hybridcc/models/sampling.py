@@ -12,6 +12,8 @@ from hybridcc.arrays import Array, Doubles, Indices, chunks
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.parallel import Communicator
 
+Hashes = NDArray[np.uint64]  # For each row: first of its inputs, and then of those and its targets.
+
 # Rows are in order of hash, so random already. Shuffling this many again is slow, for no gain.
 _WELL_MIXED = 100_000
 
@@ -54,13 +56,11 @@ class Fold:
     held_out: Sample | None
 
 
-def hash_rows(engine: _core.Engine, inputs: Array, targets: Array) -> NDArray[np.uint64]:
-    """64-bit hashes of each row: first of the inputs, and then of the inputs and targets."""
-    hashes = np.empty((2, len(inputs)), np.uint64)
-    for out, table in zip(hashes, (inputs, np.column_stack([targets])), strict=True):
-        for rows, chunk in chunks(table):
-            _core.hash_rows(engine, chunk, out[rows])
-    hashes[1] += hashes[0] * np.uint64(3)
+def hash_rows(engine: _core.Engine, table: Array) -> NDArray[np.uint64]:
+    """It is 0 for a row that is not finite."""
+    hashes = np.empty(len(table), np.uint64)
+    for rows, chunk in chunks(table):
+        _core.hash_rows(engine, chunk, hashes[rows])
     return hashes
 
 
@@ -82,7 +82,7 @@ class Rows:
 
 
 def canonical_rows(
-    hashes: NDArray[np.uint64], weights: Doubles, shards: Communicator, given: int | None = None
+    hashes: Hashes, weights: Doubles, shards: Communicator, given: int | None = None
 ) -> Rows:
     """Makes a fit independent of the order of the rows. A collective call.
 

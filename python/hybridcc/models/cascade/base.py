@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hybridcc.arrays import Array, Doubles, Floats, chunks
 from hybridcc.io.archive import Contents
@@ -20,7 +20,14 @@ from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.parameters import CascadeParameters
 from hybridcc.models.mixing import are_mixed, mix
 from hybridcc.models.objectives import Objective
-from hybridcc.models.sampling import Fold, Sample, canonical_rows, digest, hash_rows, plan_folds
+from hybridcc.models.sampling import (
+    Fold,
+    Hashes,
+    Sample,
+    canonical_rows,
+    digest,
+    plan_folds,
+)
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Communicator, Workers
 from hybridcc.parallel.launcher import launched_ranks
@@ -45,8 +52,7 @@ class Cascade(CascadeParameters):
         self, workers: Workers, X: Any, y: Any, sample_weight: Any, linear: Doubles | None = None
     ) -> None:
         warm = bool(self.warm_start) and hasattr(self, "network_") and linear is None
-        X, targets, weights = self._examples(workers, X, y, sample_weight, warm)
-        hashes = hash_rows(workers.engine, X, targets)
+        X, targets, weights, hashes = self._examples(workers, X, y, sample_weight, warm)
         start = self.network_.output.weights if warm else linear
         job, seed = self._agree(
             workers, digest(hashes, weights), starting_models=start is not None and digest(start)
@@ -90,7 +96,7 @@ class Cascade(CascadeParameters):
         workers: Workers,
         X: Array,
         targets: Array,
-        hashes: NDArray[np.uint64],
+        hashes: Hashes,
         weights: Doubles,
         scaler: Scaler | None,
         warm: bool,
