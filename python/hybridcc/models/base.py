@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):
     def _examples(
         self, workers: Workers, X: Any, y: Any, sample_weight: Any, warm: bool = False
     ) -> tuple[Array, Array, Doubles, Hashes]:
-        """The checked table, its targets as numbers, its weights and its hashes. A collective call."""
+        """The checked table, its targets as numbers, weights and hashes. A collective call."""
         layout = None
         with workers.comm.together():
             if workers.shards.size == 1 or _num_samples(X) or _num_samples(y):
