@@ -66,6 +66,34 @@ void find_sheet(Samples& samples, const Spline& generic) {
   }
 }
 
+// Whether the back of the head is there too, so that the scan is not one view.
+bool is_closed(const Points& points, const Pose& pose) {
+  return std::ranges::count_if(points, [&](Vec p) {
+           const Vec q = pose(p);
+           return std::abs(q.x) < 30 && std::abs(q.y - 30) < 40 && -270 < q.z && q.z < -150;
+         }) > 10;
+}
+
+// A model of a whole head may have nostrils, eyeballs and a mouth behind its skin. Above the brows
+// the foremost layer could be hair, and is not preferred.
+Points without_inner_surfaces(const Points& points, const Pose& pose, const Spline& generic) {
+  const Lattice& lattice = generic.lattice;
+  Field foremost(lattice.size(), -99);
+  for (const Vec p : points) {
+    const Vec q = pose(p);
+    if (q.y > 45 || miss(generic, q) > 14) continue;
+    for (int i = 0; i < 9; ++i) {
+      float& ahead = foremost[lattice.nearest(q) + (i / 3 - 1) * lattice.cols + i % 3 - 1];
+      ahead = std::max(ahead, miss(generic, q));
+    }
+  }
+  Points outer;
+  for (const Vec p : points) {
+    if (miss(generic, pose(p)) > foremost[lattice.nearest(pose(p))] - 5) outer.push_back(p);
+  }
+  return outer;
+}
+
 // Like Spline::bent_to, but the bend has nodes twice as far apart, which is a sixteenth the work.
 Spline roughly_bent(Spline surface, Samples samples, float stiffness) {
   const Lattice& fine = surface.lattice;
@@ -112,13 +140,13 @@ Resampled resample(const Points& points, Pose pose, const Spline& generic, const
   const Lattice& lattice = generic.lattice;
   const auto usable = [&](Vec q) { return lattice.covers(q) && trust[lattice.nearest(q)] > 0; };
   Points kept;
-  Samples samples;
   for (const Vec p : points) {
     const Vec q = pose(p);
-    if (!usable(q) || std::abs(miss(generic, q)) > 25) continue;
-    kept.push_back(p);
-    samples.push_back({q, 1});
+    if (usable(q) && std::abs(miss(generic, q)) <= 25) kept.push_back(p);
   }
+  if (is_closed(points, pose)) kept = without_inner_surfaces(kept, pose, generic);
+  Samples samples;
+  for (const Vec p : kept) samples.push_back({pose(p), 1});
   find_sheet(samples, generic);
 
   // Weighing points by their area makes a sparse scan as smooth as a dense one, and no smoother.

@@ -21,7 +21,7 @@ def test_the_nose_of_a_real_head():
 def test_the_nose_of_a_closed_bust_at_an_arbitrary_scale():
     points = read_points(DATA / "heads/lee_perry_smith.ply")
     foremost = points[points[:, 2].argmax()]
-    assert np.linalg.norm(nose_tip(DATA / "heads/lee_perry_smith.ply") - foremost) < 0.02
+    assert np.linalg.norm(nose_tip(DATA / "heads/lee_perry_smith.ply") - foremost) < 0.008
 
 
 def test_kinect_depth_images():
