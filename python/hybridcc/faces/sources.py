@@ -87,7 +87,8 @@ class Finder:
         pairs = {scan: by_stem.get(_stem(scan)) for scan in scans}
         yield from (Source(scan, photo) for scan, photo in pairs.items())
         if not scans or self.modality != "scans":  # Otherwise they are a mesh's textures.
-            yield from (Source(None, photo) for photo in photos if photo not in pairs.values())
+            paired = set(pairs.values())
+            yield from (Source(None, photo) for photo in photos if photo not in paired)
 
     def _walk(self, folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Source]:
         entries = _visible(folder)

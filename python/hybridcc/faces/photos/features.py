@@ -24,7 +24,7 @@ def gradients(photos: Floats, spread: float) -> tuple[Array, Array, Array]:
     return down, across, np.sqrt(down * down + across * across)
 
 
-def _unit_rows(values: Floats) -> Floats:
+def unit_rows(values: Floats) -> Floats:
     rows = values.reshape(len(values), -1)
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
 
@@ -47,7 +47,7 @@ class OrientationMap(PhotoFamily):
             votes.ravel()[places + bins * pixels] = (strength * share).reshape(places.shape)
         cells = blur(votes, 5, 8)
         cells = np.sqrt(cells / (cells.sum(axis=1, keepdims=True) + 0.3))
-        return _unit_rows(cells - cells.mean(axis=1, keepdims=True))
+        return unit_rows(cells - cells.mean(axis=1, keepdims=True))
 
 
 class FineGradients(PhotoFamily):
@@ -57,7 +57,7 @@ class FineGradients(PhotoFamily):
         down, across, length = gradients(photos, 0.7)
         contrast = np.maximum(blur(length, 2), length / 1.5) + 0.02
         slopes = np.stack([down / contrast, across / contrast], axis=1, dtype=np.float32)
-        return _unit_rows(np.subtract(blur(slopes, 0.7, 2), blur(slopes, 3, 2)))
+        return unit_rows(np.subtract(blur(slopes, 0.7, 2), blur(slopes, 3, 2)))
 
 
 class Eigenfaces(PhotoFamily):
@@ -67,7 +67,7 @@ class Eigenfaces(PhotoFamily):
         super().__init__(reduction, n_components)
 
     def measure(self, photos: Floats) -> Floats:
-        return _unit_rows(blur(frame.levelled(photos), 1, 2) - 1)
+        return unit_rows(blur(frame.levelled(photos), 1, 2) - 1)
 
 
 FAMILIES: dict[str, type[Family]] = {

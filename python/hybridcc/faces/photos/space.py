@@ -11,7 +11,7 @@ from hybridcc.arrays import Array, Floats
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.photos import frame
-from hybridcc.faces.photos.features import FAMILIES
+from hybridcc.faces.photos.features import FAMILIES, unit_rows
 from hybridcc.faces.photos.variation import CASUAL, STEADY, retake
 from hybridcc.faces.space import Learned, in_chunks, means
 from hybridcc.io.archive import under, within
@@ -34,7 +34,7 @@ class _Damping(NamedTuple):
     def __call__(self, values: Floats) -> Floats:
         values = values - self.centre
         values -= values @ self.axes @ self.axes.T
-        return values / (np.linalg.norm(values, axis=1, keepdims=True) + np.float32(1e-12))
+        return unit_rows(values)
 
 
 @dataclass(frozen=True)
