@@ -51,10 +51,15 @@ add_library(engine STATIC
   csrc/geometry/resample.cpp
   csrc/geometry/spline.cpp
   csrc/nn/averaging.cpp
+  csrc/nn/backprop.cpp
+  csrc/nn/binarise.cpp
   csrc/nn/block.cpp
   csrc/nn/classic.cpp
+  csrc/nn/convolution.cpp
   csrc/nn/forward.cpp
-  csrc/nn/inputs.cpp)
+  csrc/nn/hopfield.cpp
+  csrc/nn/inputs.cpp
+  csrc/nn/radial.cpp)
 foreach(level IN LISTS levels)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${level}>)
 endforeach()
@@ -63,7 +68,8 @@ target_link_libraries(engine PUBLIC OpenMP::OpenMP_CXX)
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp csrc/bindings/geometry.cpp)
+  pybind11_add_module(_core NO_EXTRAS
+    csrc/bindings/module.cpp csrc/bindings/networks.cpp csrc/bindings/geometry.cpp)
   target_link_libraries(_core PRIVATE engine)
   install(TARGETS _core DESTINATION hybridcc)
 endif()

@@ -92,14 +92,19 @@ def yale_files(enrolled: bool) -> dict[str, list[Path]]:
     return people
 
 
-def orl_splits(per_person: int) -> Iterator[Split]:
-    """Ten seeded splits of the ORL faces, each picture averaged down to 23×28 pixels."""
+def orl_images(folder: Path = DATA / "orl", size: tuple[int, int] = (92, 112)) -> Array:
+    """People × pictures × height × width, averaged down to this width and height."""
 
     def pixels(person: int, number: int) -> Array:
-        with Image.open(DATA / f"orl/s{person + 1}/{number + 1}.pgm") as picture:
-            return np.asarray(picture.reduce(4), np.float32).ravel()
+        with Image.open(folder / f"s{person + 1}/{number + 1}.pgm") as picture:
+            return np.asarray(picture.resize(size, Image.Resampling.BOX), np.float32)
 
-    X = np.array([pixels(person, number) for person in range(40) for number in range(10)])
+    return np.array([[pixels(person, number) for number in range(10)] for person in range(40)])
+
+
+def orl_splits(per_person: int, images: Array | None = None) -> Iterator[Split]:
+    """Ten seeded splits of the ORL faces, as rows; by default of 23×28 pixels."""
+    X = (orl_images(size=(23, 28)) if images is None else images).reshape(400, -1)
     y = np.repeat(np.arange(40), 10)
     for seed in range(10):
         order = orl_order(seed) + 10 * np.arange(40)[:, None]

@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench import datasets, layout, peers, sections
+from bench.torch_peers import TorchMLP
 from hybridcc import CascadeClassifier, CascadeRegressor, _core
 
 FANN_SECONDS = 40
@@ -35,7 +36,7 @@ def tables(seeds: range) -> None:
         rivals: dict[str, Callable[[int], Any]] = {
             "hybridcc": cascade,
             "scikit-learn MLP": peers.wide_mlp,
-            "PyTorch MLP": partial(peers.TorchMLP, layers=layers, epochs=epochs, rate=rate),
+            "PyTorch MLP": partial(TorchMLP, layers=layers, epochs=epochs, rate=rate),
         }
         if load is not datasets.fashion:  # There, each takes minutes.
             rivals |= {"scikit-learn SVC": peers.svc, "LightGBM": peers.lightgbm}

@@ -1,12 +1,11 @@
 """What people use today, each with the settings that suit it best."""
 
-import math
 import subprocess
 import tempfile
 import time
 import warnings
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from lightgbm import LGBMClassifier
@@ -17,7 +16,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from bench.datasets import Split
-from hybridcc.arrays import Array
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
@@ -45,43 +43,6 @@ def svc(seed: int) -> Any:
 
 def lightgbm(seed: int) -> Any:
     return LGBMClassifier(random_state=seed, verbose=-1)
-
-
-class TorchMLP:
-    """GELU, fused AdamW, 20 warm-up steps and linear decay, batches of 256, label smoothing."""
-
-    def __init__(self, seed: int, layers: tuple[int, ...], epochs: int, rate: float) -> None:
-        import torch
-
-        self.torch, self.layers, self.epochs, self.rate = torch, layers, epochs, rate
-        torch.manual_seed(seed)
-        torch.optim.AdamW([torch.zeros(1)])  # Its first use imports for a second.
-
-    def fit(self, X: Array, y: Array) -> Self:
-        torch = self.torch
-        inputs, labels = torch.from_numpy(X), torch.from_numpy(y)
-        modules, width = [], X.shape[1]
-        for units in self.layers:
-            modules += [torch.nn.Linear(width, units), torch.nn.GELU()]
-            width = units
-        self.net = torch.nn.Sequential(*modules, torch.nn.Linear(width, int(y.max()) + 1))
-        optimiser = torch.optim.AdamW(self.net.parameters(), self.rate, fused=True)
-        steps = self.epochs * math.ceil(len(X) / 256)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / 20, 1 - step / steps)
-        )
-        loss = torch.nn.CrossEntropyLoss(label_smoothing=0.05)
-        for _ in range(self.epochs):
-            for rows in torch.randperm(len(X)).split(256):
-                optimiser.zero_grad()
-                loss(self.net(inputs[rows]), labels[rows]).backward()
-                optimiser.step()
-                schedule.step()
-        return self
-
-    def score(self, X: Array, y: Array) -> float:
-        with self.torch.no_grad():
-            return float(np.mean(self.net(self.torch.from_numpy(X)).argmax(1).numpy() == y))
 
 
 def fann_best(split: Split, seed: int, seconds: float) -> tuple[float, float]:

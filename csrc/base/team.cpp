@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <thread>
+#include <vector>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -49,9 +50,10 @@ Range split(Index count, Index part, Index parts, Index grain) {
   return {edge(part), edge(part + 1)};
 }
 
-Team::Team(const Context& context, double flops)
+Team::Team(const Context& context, double flops, Index pieces)
     : context_(context),
-      size_(int(std::max(1.0, std::min<double>(flops / kLeastFlopsAThread, context.threads)))),
+      size_(int(std::max(
+          1.0, std::min({flops / kLeastFlopsAThread, double(pieces), double(context.threads)})))),
       next_poll_(std::chrono::steady_clock::now() + kPollInterval) {}
 
 void Team::run(const std::function<void(int)>& body) {
@@ -92,6 +94,30 @@ void Team::follow() {
 void Team::await_followers() {
   wait_until([&] { return arrived_.load(std::memory_order_acquire) == size_ - 1; });
   arrived_.store(0, std::memory_order_relaxed);
+}
+
+void run_tasks(const Context& context, Index count, double flops,
+               const std::function<void(Index, const Context&)>& task) {
+  Team team(context, flops, count);
+  std::vector<std::exception_ptr> errors(team.size());
+  std::atomic<Index> claimed{0}, idle{0};
+  std::atomic<bool> failed{false};
+  team.run([&](int thread) {
+    try {
+      Context own;
+      own.should_stop = [&] { return !team.carry_on(thread) || failed; };
+      for (Index i; !own.should_stop() && (i = claimed++) < count;) task(i, own);
+    } catch (...) {
+      errors[thread] = std::current_exception();
+      failed = true;
+    }
+    ++idle;
+    // Only this thread can hear the caller, so it listens until the last task is done.
+    if (thread == 0) wait_until([&] { return !team.carry_on(0) || idle == team.size(); });
+  });
+  for (const auto& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
 }
 
 }  // namespace hybridcc

@@ -20,6 +20,11 @@ struct Range {
 // Part `part` of `parts` near-equal parts of [0, count), cut at multiples of `grain`.
 Range split(Index count, Index part, Index parts, Index grain = 1);
 
+inline Range split(Range whole, Index part, Index parts) {
+  const Range within = split(whole.size(), part, parts);
+  return {whole.begin + within.begin, whole.begin + within.end};
+}
+
 // Where a phase runs. Callbacks are only ever called on the thread that started the phase.
 struct Context {
   int threads = 1;
@@ -39,8 +44,8 @@ struct Context {
 class Team {
  public:
   // Uses fewer threads than the context allows when `flops` between barriers is too little to
-  // share.
-  Team(const Context& context, double flops);
+  // share, or comes in too few `pieces`.
+  Team(const Context& context, double flops, Index pieces = PTRDIFF_MAX);
 
   // Runs body(thread) on every thread. Throws what a callback threw, once all have left.
   // The body itself must not throw, so it must not allocate.
@@ -97,5 +102,10 @@ class Team {
   alignas(64) std::atomic<unsigned> generation_{0};
   bool healthy_ = true;
 };
+
+// Calls task(number, context) for each number below `count`, in order, as threads come free. A task
+// may allocate and throw. Its context has one thread, and asks it to stop once another has failed.
+void run_tasks(const Context& context, Index count, double flops,
+               const std::function<void(Index, const Context&)>& task);
 
 }  // namespace hybridcc

@@ -1,72 +1,14 @@
 // hybridcc._core. Its Python signatures are in python/hybridcc/_core.pyi.
-#include <pybind11/functional.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
 #include <tuple>
 
-#include "bindings/arrays.hpp"
+#include "bindings/engine.hpp"
 #include "nn/block.hpp"
 #include "nn/classic.hpp"
 #include "nn/forward.hpp"
 #include "nn/inputs.hpp"
-#include "simd/dispatch.hpp"
 
 namespace hybridcc::bindings {
 namespace {
-
-using namespace py::literals;
-using Arrays = std::vector<py::array>;
-
-py::array borrow(std::span<std::int32_t> words) {
-  const py::capsule base(words.data());  // An array with a base is not a copy.
-  return py::array_t<std::int32_t>(std::ssize(words), words.data(), base);
-}
-
-// The kernels, threads and ranks that a call runs on.
-struct Engine {
-  Engine(const std::string& level, int threads, py::object comm, py::object should_stop,
-         bool sharded)
-      : kernels(simd::level(level)), context{threads, 0, 1, {}, {}, sharded} {
-    require(threads > 0 && !(sharded && comm.is_none()), "bad threads, or shards without ranks");
-    if (!comm.is_none()) {
-      context.rank = comm.attr("rank").cast<int>();
-      context.ranks = comm.attr("size").cast<int>();
-    }
-    context.add_over_ranks = [comm](std::span<std::int32_t> words) {
-      const py::gil_scoped_acquire gil;
-      comm.attr("add_in_place")(borrow(words));
-    };
-    context.start_adding = [comm](std::span<std::int32_t> words) {
-      const py::gil_scoped_acquire gil;
-      // pybind11's wrapper takes the GIL whenever it is called, copied or destroyed.
-      return comm.attr("start_adding")(borrow(words)).cast<Context::PendingSum>();
-    };
-    context.should_stop = [should_stop] {
-      const py::gil_scoped_acquire gil;
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-      return !should_stop.is_none() && should_stop().cast<bool>();
-    };
-  }
-
-  const simd::Kernels& kernels;
-  Context context;
-};
-
-// The arguments are evaluated, and the arrays thereby checked, before the GIL is let go.
-template <class Function, class... Arguments>
-auto without_gil(Function function, const Arguments&... arguments) {
-  const py::gil_scoped_release released;
-  return function(arguments...);
-}
-
-simd::Activation activation(const std::string& name) {
-  if (name == "identity") return simd::Activation::identity;
-  if (name == "gelu") return simd::Activation::gelu;
-  if (name == "sigmoid") return simd::Activation::sigmoid;
-  if (name == "gaussian") return simd::Activation::gaussian;
-  throw std::invalid_argument("unknown activation " + name);
-}
 
 nn::Patterns patterns(const py::array& rows, const py::array& weights, const py::array& values) {
   return {span<const std::int64_t>(rows), span<const float>(weights), view<const float>(values)};
@@ -129,14 +71,15 @@ void bind_forward(py::module_& m) {
 }
 
 void bind_block(py::module_& m) {
-  py::class_<nn::AdamSettings>(m, "Adam").def(
-      py::init<float, float, float, float, float, float, float, Index>(), py::kw_only(),
-      "unit_rate"_a, "output_rate"_a, "decay"_a, "ridge"_a, "beta1"_a, "beta2"_a, "epsilon"_a,
-      "warmup"_a);
+  py::class_<nn::Descent>(m, "Descent")
+      .def(py::init<float, float, float, float, float, Index, bool>(), py::kw_only(), "decay"_a,
+           "ridge"_a, "beta1"_a, "beta2"_a, "epsilon"_a, "warmup"_a, "adam"_a = true);
+  py::class_<nn::BlockSettings>(m, "BlockSettings")
+      .def(py::init<float, float, nn::Descent>(), "unit_rate"_a, "output_rate"_a, "descent"_a);
   m.def(
       "train_block",
       [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
-         py::array batches, const nn::AdamSettings& adam, py::array units, py::array output,
+         py::array batches, const nn::BlockSettings& settings, py::array units, py::array output,
          py::array bias, py::array frozen_outputs, float carry, Index period, float share) {
         const nn::Goal goal = holds<std::int32_t>(targets)
                                   ? nn::Goal{span<const std::int32_t>(targets), {}, smoothing}
@@ -144,11 +87,11 @@ void bind_block(py::module_& m) {
         const nn::Block block{view<float>(units), view<float>(output), view<float>(bias),
                               view<const float>(frozen_outputs), carry};
         return without_gil(nn::train_block, e.kernels, e.context, features(parts), goal,
-                           view<const std::int64_t>(batches), adam, block,
+                           view<const std::int64_t>(batches), settings, block,
                            nn::Averaging{period, share});
       },
-      "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a, "adam"_a,
-      "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a, "period"_a = 0,
+      "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a,
+      "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a, "period"_a = 0,
       "share"_a = 1);
 }
 
@@ -185,6 +128,7 @@ void bind_classic(py::module_& m) {
 }  // namespace
 
 void bind_geometry(py::module_&);
+void bind_networks(py::module_&);
 
 PYBIND11_MODULE(_core, m) {
   m.attr("PANEL") = simd::kPanel;
@@ -200,6 +144,7 @@ PYBIND11_MODULE(_core, m) {
   bind_forward(m);
   bind_block(m);
   bind_classic(m);
+  bind_networks(m);
   bind_geometry(m);
 }
 

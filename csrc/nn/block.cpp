@@ -88,7 +88,7 @@ class Trainer {
 
   void end_step() {
     const Index steps = job_.batches.rows;
-    const double pace = job_.settings.pace(steps_done_++, steps);
+    const double pace = job_.settings.descent.pace(steps_done_++, steps);
     if (!averager_) {
       stop_ = has_replicas() ? stop_votes_ > 0 : team_.poll();
       return;
@@ -141,7 +141,7 @@ void check(const Features& features, const Goal& goal, View<const std::int64_t> 
 }  // namespace
 
 Index train_block(const simd::Kernels& kernels, const Context& context, const Features& features,
-                  const Goal& goal, View<const std::int64_t> batches, const AdamSettings& settings,
+                  const Goal& goal, View<const std::int64_t> batches, const BlockSettings& settings,
                   const Block& block, const Averaging& averaging) {
   check(features, goal, batches, block);
   return Trainer({kernels, features, goal, batches, settings}, context, block, averaging).run();

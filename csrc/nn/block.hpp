@@ -3,7 +3,7 @@
 
 #include "base/team.hpp"
 #include "nn/averaging.hpp"
-#include "nn/layout.hpp"
+#include "nn/descent.hpp"
 
 namespace hybridcc::nn {
 
@@ -15,17 +15,9 @@ struct Goal {
   float smoothing = 0;
 };
 
-// The rates rise over the first `warmup` steps, and fall in a line to zero at the last.
-struct AdamSettings {
+struct BlockSettings {
   float unit_rate = 0, output_rate = 0;
-  float decay = 0, ridge = 0;
-  float beta1 = 0.9f, beta2 = 0.99f, epsilon = 1e-8f;
-  Index warmup = 1;
-
-  // The share of the peak rates at a step, counted from 0.
-  double pace(Index step, Index steps) const {
-    return std::min(double(step + 1) / double(warmup), 1 - double(step) / double(steps));
-  }
+  Descent descent;
 };
 
 // outputs = carry · frozen_outputs + bias + gelu(features · units) · output
@@ -44,7 +36,7 @@ struct Block {
 // the same on every rank and is smaller when any of them was asked to stop. Shards each train
 // the whole block.
 Index train_block(const simd::Kernels&, const Context&, const Features&, const Goal&,
-                  View<const std::int64_t> batches, const AdamSettings&, const Block&,
+                  View<const std::int64_t> batches, const BlockSettings&, const Block&,
                   const Averaging& = {});
 
 }  // namespace hybridcc::nn

@@ -1,26 +1,9 @@
 // One step of block training, for some of the units. Only for block.cpp.
 #pragma once
 
-#include <cmath>
-
 #include "nn/block.hpp"
 
 namespace hybridcc::nn::detail {
-
-// Weights and their Adam moments.
-struct Parameters {
-  explicit Parameters(View<const float> start)
-      : weights(start), mean(start.rows, start.cols), square(start.rows, start.cols) {}
-
-  // Steps the weights from (row, panel) on, down the gradient that `product` gives.
-  void update(const simd::Kernels& kernels, const simd::Product& product,
-              const simd::AdamStep& step, Index row, Index panel) const {
-    kernels.adam(product, step, weights.grid(row, panel), mean.grid(row, panel).data,
-                 square.grid(row, panel).data);
-  }
-
-  Panels weights, mean, square;
-};
 
 // What is the same for every unit of a block.
 struct Job {
@@ -28,7 +11,7 @@ struct Job {
   const Features& features;
   const Goal& goal;
   View<const std::int64_t> batches;
-  const AdamSettings& settings;
+  const BlockSettings& settings;
 };
 
 // Some of a block's units, trained by `threads` threads. They share the forward pass by rows and
@@ -130,14 +113,12 @@ class Part {
     }
     const bool classes = !goal_.labels.empty();
     kernels_.finish({errors_[rows.begin], total[rows.begin], bias_.weights.grid().data,
-                     block_.carry, rows.size(), outputs_, errors_.stride},
-                    classes);
-    const float floor = goal_.smoothing / float(outputs_);
+                     block_.carry, rows.size(), outputs_, errors_.stride});
+    if (classes) kernels_.softmax(errors_[rows.begin], rows.size(), outputs_, errors_.stride);
     for (Index i = rows.begin; i < rows.end; ++i) {
       float* error = errors_[i];
       if (classes) {
-        for (Index j = 0; j < outputs_; ++j) error[j] -= floor;
-        error[goal_.labels[numbers[i]]] -= 1 - goal_.smoothing;
+        subtract_target(error, outputs_, goal_.labels[numbers[i]], goal_.smoothing);
       } else {
         for (Index j = 0; j < outputs_; ++j) error[j] -= goal_.values[numbers[i]][j];
       }
@@ -148,12 +129,14 @@ class Part {
   }
 
   void update(int thread, Index step) {
-    update_units(thread, adam_step(step, settings_.unit_rate, true));
-    update_output(thread, adam_step(step, settings_.output_rate, true));
+    const Descent& descent = settings_.descent;
+    update_units(thread, descent.at(step, batches_.rows, batch_, settings_.unit_rate));
+    simd::Step outer = descent.at(step, batches_.rows, batch_, settings_.output_rate);
+    update_output(thread, outer);
     if (thread == 0) {
-      static constexpr float kOne = 1;
-      bias_.update(kernels_, {{&kOne, 0, 0}, as_grid(errors_), 1, batch_, bias_.weights.count},
-                   adam_step(step, settings_.output_rate, false), 0, 0);
+      outer.ridge = 0, outer.keep = 1;
+      bias_.update(kernels_, {kOnes, as_grid(errors_), 1, batch_, bias_.weights.count}, outer, 0,
+                   0);
     }
   }
 
@@ -173,22 +156,8 @@ class Part {
                        sums_[first], sums_.stride);
   }
 
-  simd::AdamStep adam_step(Index step, float peak_rate, bool penalised) const {
-    const AdamSettings& s = settings_;
-    const double t = double(step + 1);
-    const double rate = peak_rate * s.pace(step, batches_.rows);
-    const double unbias = std::sqrt(1 - std::pow(s.beta2, t));
-    return {1.0f / float(batch_),
-            penalised ? s.ridge : 0,
-            s.beta1,
-            s.beta2,
-            float(rate * unbias / (1 - std::pow(s.beta1, t))),
-            float(s.epsilon * unbias),
-            penalised ? float(1 - rate * s.decay) : 1};
-  }
-
   // Threads share the features where there are enough of them, and otherwise the units.
-  void update_units(int thread, const simd::AdamStep& step) {
+  void update_units(int thread, const simd::Step& step) {
     const Index width = block_.units.rows;
     const bool wide = width >= 4 * kGroup * threads_ || deltas_.count % threads_ != 0;
     const Range rows = wide ? split(width, thread, threads_, kStrip) : Range{0, width};
@@ -201,7 +170,7 @@ class Part {
     }
   }
 
-  void update_output(int thread, const simd::AdamStep& step) {
+  void update_output(int thread, const simd::Step& step) {
     const Range rows = split(block_.output.rows, thread, threads_, kPanel);
     const simd::Left values =
         direct_ ? transposed(inputs_, 1 + rows.begin) : transposed(hidden_, rows.begin);
@@ -211,20 +180,13 @@ class Part {
     for (Index row = rows.begin; row < rows.end; row += kPanel) transpose_output(row / kPanel);
   }
 
-  void transpose_output(Index panel) {
-    const Index first = panel * kPanel, count = std::min(kPanel, hidden_.cols - first);
-    for (Index j = 0; j < outputs_; ++j) {
-      const float* from = &output_.weights.at(first, j);
-      float* to = &output_transposed_.at(j, first);
-      for (Index i = 0; i < count; ++i) to[i] = from[i * kPanel];
-    }
-  }
+  void transpose_output(Index panel) { output_transposed_.transpose(output_.weights, 0, panel); }
 
   const simd::Kernels& kernels_;
   const Features& features_;
   const Goal& goal_;
   const View<const std::int64_t> batches_;
-  const AdamSettings& settings_;
+  const BlockSettings& settings_;
   const Block block_;
   const int threads_;
   const Index batch_ = batches_.cols, outputs_ = block_.bias.cols;

@@ -50,6 +50,17 @@ class Panels {
     each_run([&](Index i, Index j, Index n) { std::copy_n(&at(i, j), n, to[i] + j); });
   }
 
+  // Fills one panel of the transpose of the rows of `from` that start at `first`.
+  void transpose(const Panels& from, Index first, Index panel) const {
+    const Index col = panel * kPanel, run = std::min(kPanel, cols - col);
+    for (Index row = 0; row < rows; ++row) {
+      const float* source = &from.at(first + col, row);
+      float* target = &at(row, col);
+      for (Index i = 0; i < run; ++i) target[i] = source[i * kPanel];
+    }
+  }
+
+  View<float> slabs() const { return slabs_; }
   float& at(Index row, Index col) const {
     return slabs_[col / kPanel][row * kPanel + col % kPanel];
   }

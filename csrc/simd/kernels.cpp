@@ -21,6 +21,11 @@ SIMD_INLINE Response respond(Floats z) {
   } else if constexpr (kind == Activation::gaussian) {
     const Floats value = exp(-0.5f * z * z);
     return {value, -z * value};
+  } else if constexpr (kind == Activation::relu) {
+    return {max(Floats{}, z), z > 0 ? splat(1.0f) : Floats{}};
+  } else if constexpr (kind == Activation::exponential) {
+    const Floats value = exp(z);
+    return {value, value};
   } else {
     return {z, splat(1.0f)};
   }
@@ -41,7 +46,15 @@ SIMD_INLINE void multiply_and_respond(const Product& p, Activation kind, Finish 
       return run.template operator()<Activation::sigmoid>();
     case Activation::gaussian:
       return run.template operator()<Activation::gaussian>();
+    case Activation::relu:
+      return run.template operator()<Activation::relu>();
+    case Activation::exponential:
+      return run.template operator()<Activation::exponential>();
   }
+}
+
+void assign(const Product& p, Grid out) {
+  multiply(p, [=](Index i, Index j, Floats x) { store(at(out, i, j), x); });
 }
 
 void add(const Product& p, Grid out) {
@@ -73,43 +86,103 @@ void backpropagate(const Product& p, Grid slopes) {
       p, [=](Index i, Index j, Floats x) { store(at(slopes, i, j), load(at(slopes, i, j)) * x); });
 }
 
-void adam(const Product& p, const AdamStep& step, Grid weights, float* mean, float* square) {
+void descend(const Product& p, const Step& step, Grid weights, float* mean, float* square) {
   multiply(p, [=](Index i, Index j, Floats x) {
     const Index place = offset(weights, i, j);
     const Floats w = load(weights.data + place);
     const Floats g = fma(w, splat(step.ridge), x * step.gradient_scale);
-    const Floats m = fma(load(mean + place) - g, splat(step.beta1), g);
-    const Floats v = fma(load(square + place) - g * g, splat(step.beta2), g * g);
-    store(mean + place, m);
-    store(square + place, v);
-    store(weights.data + place,
-          fma(m / (sqrt(v) + step.epsilon), splat(-step.rate), w * step.keep));
+    Floats direction;
+    if (step.adam) {
+      const Floats m = fma(load(mean + place) - g, splat(step.beta1), g);
+      const Floats v = fma(load(square + place) - g * g, splat(step.beta2), g * g);
+      store(mean + place, m);
+      store(square + place, v);
+      direction = m / (sqrt(v) + step.epsilon);
+    } else {
+      direction = fma(load(mean + place), splat(step.beta1), g);
+      store(mean + place, direction);
+    }
+    store(weights.data + place, fma(direction, splat(-step.rate), w * step.keep));
   });
 }
 
-void finish(const Outputs& o, bool softmax) {
-  const Floats lowest = splat(-3e38f);
-  const auto real = [cols = int(o.cols)](Index j) { return lane_numbers() + int(j) < cols; };
+SIMD_INLINE Ints is_real(Index col, Index cols) { return lane_numbers() + int(col) < int(cols); }
+
+void finish(const Outputs& o) {
   for (Index i = 0; i < o.rows; ++i) {
     float* row = o.values + i * o.stride;
-    Floats top = lowest, total{};
     for (Index j = 0; j < o.cols; j += kLanes) {
       const Floats sum = __builtin_convertvector(load<Ints>(o.sums + i * o.stride + j), Floats);
       const Floats old = fma(load(row + j), splat(o.carry), load(o.bias + j));
-      const Floats z = fma(sum, splat(1 / kFixedScale), old);
-      store(row + j, real(j) ? z : Floats{});
-      top = max(real(j) ? z : lowest, top);
+      store(row + j, is_real(j, o.cols) ? fma(sum, splat(1 / kFixedScale), old) : Floats{});
     }
-    if (!softmax) continue;
-    top = across(top, [](Floats a, Floats b) { return max(a, b); });
-    for (Index j = 0; j < o.cols; j += kLanes) {
-      const Floats e = real(j) ? exp(load(row + j) - top) : Floats{};
-      store(row + j, e);
-      total += e;
-    }
-    const Floats share = 1.0f / across(total, [](Floats a, Floats b) { return a + b; });
-    for (Index j = 0; j < o.cols; j += kLanes) store(row + j, load(row + j) * share);
   }
+}
+
+// Each pass over a row waits for the one before, so several rows go through them side by side.
+void softmax(float* values, Index rows, Index cols, Index stride) {
+  constexpr Index kRows = 16;
+  const Floats lowest = splat(-3e38f);
+  Floats found[kRows];
+  for (; rows > 0; rows -= kRows, values += kRows * stride) {
+    const Index count = rows < kRows ? rows : kRows;
+    for (Index i = 0; i < count; ++i) {
+      Floats top = lowest;
+      for (Index j = 0; j < cols; j += kLanes) {
+        top = max(is_real(j, cols) ? load(values + i * stride + j) : lowest, top);
+      }
+      found[i] = across(top, [](Floats a, Floats b) { return max(a, b); });
+    }
+    for (Index i = 0; i < count; ++i) {
+      Floats total{};
+      for (Index j = 0; j < cols; j += kLanes) {
+        float* place = values + i * stride + j;
+        const Floats e = is_real(j, cols) ? exp(load(place) - found[i]) : Floats{};
+        store(place, e);
+        total += e;
+      }
+      found[i] = total;
+    }
+    for (Index i = 0; i < count; ++i) {
+      const Floats share = 1.0f / across(found[i], [](Floats a, Floats b) { return a + b; });
+      float* row = values + i * stride;
+      for (Index j = 0; j < cols; j += kLanes) store(row + j, load(row + j) * share);
+    }
+  }
+}
+
+void pool(const Windows& w) {
+  for (Index i = 0; i < w.count; ++i) {
+    for (Index j = 0; j < w.cols; j += kLanes) {
+      Floats best{};
+      Ints winner = Ints{} + 4;
+      for (int k = 0; k < 4; ++k) {
+        const Floats sum = load(w.sums + (4 * i + k) * w.cols + j);
+        winner = sum > best ? Ints{} + k : winner;
+        best = max(best, sum);
+      }
+      store(w.values + i * w.cols + j, best);
+      store(w.winners + i * w.cols + j, __builtin_convertvector(winner, LaneBytes));
+    }
+  }
+}
+
+void unpool(const Windows& w) {
+  for (Index i = 0; i < w.count; ++i) {
+    for (Index j = 0; j < w.cols; j += kLanes) {
+      const Ints winner = widen(w.winners + i * w.cols + j);
+      const Floats value = load(w.values + i * w.cols + j);
+      for (int k = 0; k < 4; ++k) {
+        store(w.sums + (4 * i + k) * w.cols + j, winner == k ? value : Floats{});
+      }
+    }
+  }
+}
+
+Index hamming(const std::uint64_t* a, const std::uint64_t* b, Index words) {
+  Index count = 0;
+  for (Index i = 0; i < words; ++i) count += __builtin_popcountll(a[i] ^ b[i]);
+  return count;
 }
 
 }  // namespace
@@ -117,7 +190,18 @@ void finish(const Outputs& o, bool softmax) {
 #define SIMD_QUOTE(text) #text
 #define SIMD_NAME(level) SIMD_QUOTE(level)
 
-extern const Kernels kernels{SIMD_NAME(SIMD_LEVEL), add,  add_fixed, activate, apply,
-                             backpropagate,         adam, finish};
+extern const Kernels kernels{SIMD_NAME(SIMD_LEVEL),
+                             assign,
+                             add,
+                             add_fixed,
+                             activate,
+                             apply,
+                             backpropagate,
+                             descend,
+                             finish,
+                             softmax,
+                             pool,
+                             unpool,
+                             hamming};
 
 }  // namespace hybridcc::simd::SIMD_LEVEL

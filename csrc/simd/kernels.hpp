@@ -15,7 +15,7 @@ inline constexpr Index kStrip = 6;   // Rows are fastest in multiples of this ma
 // Partial outputs are added as integers in units of 1/kFixedScale, so their order does not matter.
 inline constexpr float kFixedScale = 65536.0f;
 
-enum class Activation { identity, gelu, sigmoid, gaussian };
+enum class Activation { identity, gelu, sigmoid, gaussian, relu, exponential };
 
 // Element (i, k) is data[i * row_step + k * depth_step], so a transpose costs nothing.
 struct Left {
@@ -44,12 +44,13 @@ struct Product {
   Lookahead* lookahead = nullptr;
 };
 
-// One AdamW step on gradient = product · gradient_scale + ridge · weight.
-struct AdamStep {
+// One step down gradient = product · gradient_scale + ridge · weight, by AdamW or with momentum.
+struct Step {
   float gradient_scale, ridge;
   float beta1, beta2;
   float rate, epsilon;  // Both already corrected for the moments' bias.
   float keep;           // 1 − decoupled weight decay.
+  bool adam = true;     // Otherwise beta1 is the momentum, and the squares are not used.
 };
 
 // Rows of outputs = carry · values + bias + sums / kFixedScale, all padded to whole panels.
@@ -61,8 +62,18 @@ struct Outputs {
   Index rows, cols, stride;
 };
 
+// Four rows of `sums` for each window, and one of `values` and `winners`; all `cols` apart, which
+// is whole panels.
+struct Windows {
+  float *sums, *values;
+  std::uint8_t* winners;
+  Index count, cols;
+};
+
 struct Kernels {
   const char* name;
+  // out = AB
+  void (*assign)(const Product&, Grid out);
   // out += AB
   void (*add)(const Product&, Grid out);
   // sums += AB in fixed point, wrapping on overflow
@@ -74,9 +85,17 @@ struct Kernels {
   // slopes *= AB
   void (*backpropagate)(const Product&, Grid slopes);
   // The moments are laid out like the weights.
-  void (*adam)(const Product&, const AdamStep&, Grid weights, float* mean, float* square);
-  // values = outputs, or softmax(outputs); zero in the padding
-  void (*finish)(const Outputs&, bool softmax);
+  void (*descend)(const Product&, const Step&, Grid weights, float* mean, float* square);
+  // values = outputs; zero in the padding
+  void (*finish)(const Outputs&);
+  // Each row becomes its softmax, with zero in the padding.
+  void (*softmax)(float* values, Index rows, Index cols, Index stride);
+  // values = max(0, a window's sums), and winners = which of them that was
+  void (*pool)(const Windows&);
+  // sums = values at the winners, and 0 elsewhere
+  void (*unpool)(const Windows&);
+  // The number of bits that differ.
+  Index (*hamming)(const std::uint64_t* a, const std::uint64_t* b, Index words);
 };
 
 }  // namespace hybridcc::simd

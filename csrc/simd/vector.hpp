@@ -20,6 +20,7 @@ constexpr int kLanes = SIMD_LANES;
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
 using Words = std::uint32_t __attribute__((vector_size(4 * kLanes)));
+using LaneBytes = std::uint8_t __attribute__((vector_size(kLanes)));
 
 template <class Vector = Floats>
 SIMD_INLINE Vector load(const void* from) {
@@ -31,6 +32,17 @@ SIMD_INLINE Vector load(const void* from) {
 template <class Vector>
 SIMD_INLINE void store(void* to, Vector v) {
   __builtin_memcpy(to, &v, sizeof v);
+}
+
+// GCC would widen the bytes one at a time.
+SIMD_INLINE Ints widen(const std::uint8_t* bytes) {
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+  return Ints(_mm512_maskz_cvtepu8_epi32(0xffff, load<__m128i>(bytes)));
+#elif SIMD_LANES == 8 && defined(__AVX2__)
+  return Ints(_mm256_cvtepu8_epi32(_mm_loadu_si64(bytes)));
+#else
+  return __builtin_convertvector(load<LaneBytes>(bytes), Ints);
+#endif
 }
 
 SIMD_INLINE Floats splat(float x) { return x - Floats{}; }

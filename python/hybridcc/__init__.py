@@ -6,10 +6,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hybridcc.loading import load
-    from hybridcc.models import CascadeClassifier, CascadeRegressor
+    from hybridcc.models import (
+        CascadeClassifier,
+        CascadeRegressor,
+        CNNClassifier,
+        HopfieldClassifier,
+        MLPClassifier,
+        OCONClassifier,
+        RBFClassifier,
+    )
     from hybridcc.parallel import world
 
-__all__ = ["CascadeClassifier", "CascadeRegressor", "load", "world"]
+__all__ = [
+    "CNNClassifier",
+    "CascadeClassifier",
+    "CascadeRegressor",
+    "HopfieldClassifier",
+    "MLPClassifier",
+    "OCONClassifier",
+    "RBFClassifier",
+    "load",
+    "world",
+]
 _HOMES = {"load": "loading", "world": "parallel"}
 
 # Under a launcher, this makes an uncaught exception end all ranks.

@@ -29,19 +29,58 @@ class Engine:
 class Layer:
     def __init__(self, weights: Floats, activation: str, gain: Floats, offset: Floats) -> None: ...
 
-class Adam:
+class Descent:
     def __init__(
         self,
         *,
-        unit_rate: float,
-        output_rate: float,
         decay: float,
         ridge: float,
         beta1: float,
         beta2: float,
         epsilon: float,
         warmup: int,
+        adam: bool = True,
     ) -> None: ...
+
+class BlockSettings:
+    def __init__(self, unit_rate: float, output_rate: float, descent: Descent) -> None: ...
+
+class BackpropSettings:
+    def __init__(
+        self,
+        *,
+        descent: Descent,
+        rate: float,
+        smoothing: float,
+        batch: int,
+        epochs: int,
+        error_goal: float,
+        shift: int,
+        mirror: bool,
+        seed: int,
+    ) -> None: ...
+
+class BackpropJob:
+    def __init__(
+        self,
+        inputs: Floats,
+        rows: Indices,
+        labels: NDArray[np.int32],
+        weights: Floats,
+        layers: Sequence[Floats],
+        activation: str,
+        settings: BackpropSettings,
+        image: Sequence[int] = ...,
+        side: int = 1,
+        filters: Sequence[Floats] = ...,
+    ) -> None: ...
+
+class Gaussians:
+    def __init__(self, centres: Floats, width: float) -> None: ...
+    def respond(self, engine: Engine, inputs: Floats, out: Floats) -> None: ...
+
+class Hopfield:
+    def __init__(self, patterns: NDArray[np.uint64], neurons: int) -> None: ...
 
 class Quickprop:
     def __init__(
@@ -103,7 +142,7 @@ def train_block(
     targets: NDArray[np.int32] | Floats,
     smoothing: float,
     batches: Indices,
-    adam: Adam,
+    settings: BlockSettings,
     units: Floats,
     output: Floats,
     bias: Floats,
@@ -136,3 +175,28 @@ def train_pool(
     pool: Floats,
     covariances: Floats,
 ) -> int: ...
+def backpropagate(engine: Engine, job: BackpropJob) -> list[float]: ...
+def backpropagate_each(engine: Engine, jobs: Sequence[BackpropJob]) -> list[list[float]]: ...
+def convolve(
+    engine: Engine,
+    images: Floats,
+    image: Sequence[int],
+    side: int,
+    filters: Sequence[Floats],
+    out: Floats,
+) -> None: ...
+def find_centres(
+    engine: Engine, groups: Sequence[Floats], symmetry: bool, centres: Sequence[Floats]
+) -> None: ...
+def add_gram(engine: Engine, values: Floats, sums: Doubles) -> None: ...
+def binarise(
+    engine: Engine, images: Floats, width: int, clip: float, out: NDArray[np.uint64]
+) -> None: ...
+def recall(
+    engine: Engine,
+    networks: Sequence[Hopfield],
+    probes: NDArray[np.uint64],
+    most_updates: int,
+    overlaps: NDArray[np.int32],
+    updates: NDArray[np.int32],
+) -> None: ...

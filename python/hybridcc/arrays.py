@@ -14,10 +14,10 @@ Indices = NDArray[np.int64]
 _CHUNK_VALUES = 1 << 22
 
 
-def row_runs(table: Array) -> list[slice]:
+def spans(rows: int, columns: int) -> list[slice]:
     """Runs of rows that are small enough to copy."""
-    step = max(1, _CHUNK_VALUES // table.shape[1])
-    return [slice(start, start + step) for start in range(0, len(table), step)]
+    step = max(1, _CHUNK_VALUES // columns)
+    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 def native(table: Array) -> Array:
@@ -27,7 +27,7 @@ def native(table: Array) -> Array:
 
 
 def chunks(table: Array) -> Iterator[tuple[slice, Array]]:
-    return ((rows, native(table[rows])) for rows in row_runs(table))
+    return ((rows, native(table[rows])) for rows in spans(*table.shape))
 
 
 def chosen_chunks(table: Array, chosen: Indices) -> Iterator[tuple[slice, Array]]:

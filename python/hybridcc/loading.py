@@ -14,6 +14,8 @@ def load(path: str | PathLike[str]) -> Any:
     kind = str(contents.facts.get("kind"))
     if kind == "FaceRecognizer":
         restore = import_module("hybridcc.faces").FaceRecognizer.from_contents
+    elif kind in ("OCONIndex", "OCONClass"):
+        raise ModelFileError(path, "it is a part of a model; use OCONClassifier.load_classes")
     elif kind in Estimator.kinds:
         restore = Estimator.from_contents
     else:

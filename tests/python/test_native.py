@@ -5,7 +5,8 @@ import pytest
 from scipy.special import softmax
 
 from hybridcc import _core
-from hybridcc.models.cascade.network import Layer, Network
+from hybridcc.models.cascade.network import Network
+from hybridcc.models.layers import Layer
 
 pytestmark = pytest.mark.parametrize("level", _core.simd_levels())
 
@@ -47,7 +48,7 @@ def test_block_training_follows_adamw(level, batch, inputs, units, outputs):
         targets=labels,
         smoothing=0.1,
         batches=batches,
-        adam=_core.Adam(unit_rate=0.02, output_rate=0.03, **settings),
+        settings=_core.BlockSettings(0.02, 0.03, _core.Descent(**settings)),
         units=got[0],
         output=got[1],
         bias=got[2],

@@ -6,17 +6,10 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from hybridcc.cli.job import Job
-from hybridcc.cli.output import count
 from hybridcc.loading import load
 from hybridcc.models.base import Estimator
-
-_STOP_REASONS = {
-    "stalled": "further rounds gained nothing",
-    "solved": "every training row was right",
-    "max_units": "max_units was reached",
-    "max_time": "max_time was reached",
-    "unfinished": "not yet; this is a checkpoint",
-}
+from hybridcc.models.cascade.base import Cascade
+from hybridcc.wording import count
 
 
 def info(job: Job, path: Path, plot: Path | None) -> None:
@@ -33,29 +26,24 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
             job.result(f"threshold {model.threshold_:.3f}, for {model.far:.2%} false accepts")
             model = model.classifier_
         if plot is not None and job.speaks:
-            from hybridcc.cli import plots
+            from hybridcc.cli import model_plot, plots
 
             if model is None:
                 raise ValueError(f"{path}: this database has no network to draw")
-            plots.save(plots.draw_model(model, path.name), plot)
+            plots.save(model_plot.draw(model, path.name), plot)
     if model is not None:
-        job.result("\n".join(_summary(model) + _rounds(model)))
+        job.result(
+            "\n".join(_summary(model) + (_rounds(model) if isinstance(model, Cascade) else []))
+        )
 
 
 def _summary(model: Any) -> list[str]:
-    network = model.network_
-    weights = sum(layer.weights.size for layer in (*network.hidden, network.output))
-    outputs, depth = network.output.units, max(network.depths(), default=0)
-    facts = {
-        "model": f"{type(model).__name__}, {model.growth} growth",
-        "inputs": str(model.n_features_in_),
-        "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}",
-        "outputs": count(outputs, "class", "classes")
+    facts = {"model": type(model).__name__, "inputs": str(model.n_features_in_), **model.summary()}
+    facts["outputs"] = (
+        count(len(model.classes_), "class", "classes")
         if is_classifier(model)
-        else count(outputs, "number"),
-        "weights": f"{weights:,}",
-        "stopped": _STOP_REASONS[model.stop_reason_],
-    }
+        else count(model.network_.output.units, "number")
+    )
     if hasattr(model, "table_schema_"):
         facts["target"] = ", ".join(model.table_schema_.targets)
     return [f"{name:<9}{value}" for name, value in facts.items()]

@@ -26,7 +26,11 @@ def enroll(
     add: Annotated[bool, Option("--add", help="Keep the people who are in DB.")] = False,
     replace: Annotated[bool, Option("--replace", help="Discard the people who are in DB.")] = False,
     model: Annotated[
-        str | None, Option(metavar="cascade|nearest", help="[default: cascade]")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="cascade, mlp, ocon, rbf, hopfield, cnn or nearest. [default: cascade]",
+        ),
     ] = None,
     background: Annotated[
         Path | None, Option(metavar="FOLDER", help="Other people, with several files each.")

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
-from hybridcc.cli.output import count, write_csv
+from hybridcc.cli.output import write_csv
 from hybridcc.faces import Evaluation, FaceRecognizer, evaluate
 from hybridcc.faces.errors import NOT_A_FACE
 from hybridcc.faces.gallery import Gallery
 from hybridcc.io.atomic import replacing
 from hybridcc.io.lock import locked
 from hybridcc.loading import load
+from hybridcc.wording import count
 
 # Faces, and who is like whom, are biometric data.
 PRIVATE = 0o600

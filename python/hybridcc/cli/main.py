@@ -23,6 +23,11 @@ class Task(StrEnum):
 
 class Model(StrEnum):
     cascade = "cascade"
+    mlp = "mlp"
+    ocon = "ocon"
+    rbf = "rbf"
+    hopfield = "hopfield"
+    cnn = "cnn"
 
 
 TableFile = Annotated[
@@ -65,7 +70,9 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     target: Targets = None,
     task: Kind = Task.auto,
-    model: Annotated[Model, Option(help="The kind of network.")] = Model.cascade,
+    model: Annotated[
+        Model, Option(help="The kind of network.", case_sensitive=False)
+    ] = Model.cascade,
     settings: Settings = None,
     text: Text = None,
     ignore: Ignore = None,
@@ -83,9 +90,14 @@ def train(
     with job.started() as ranks:
         request = Request(table, target or [], task, text or [], ignore or [])
         parameters = training.parameters(
-            settings, seed, sharded, n_threads=threads, checkpoint=checkpoint
+            model,
+            settings,
+            random_state=seed,
+            data="sharded" if sharded else None,
+            n_threads=threads,
+            checkpoint=checkpoint,
         )
-        training.train(ranks, request, output, parameters)
+        training.train(ranks, request, output, model, parameters)
 
 
 @app.command()
@@ -116,7 +128,10 @@ def scaling(
 
     with job.started() as alone:
         request = Request(table, target or [], task, text or [], ignore or [])
-        trial = Trial(request, training.parameters(settings, seed, sharded), repeats)
+        data = "sharded" if sharded else "replicated"
+        trial = Trial(
+            request, training.parameters("cascade", settings, random_state=seed, data=data), repeats
+        )
         scaling.run(alone, trial, ranks, threads, launcher, json, plot)
 
 

@@ -25,7 +25,3 @@ def write_csv(
     writer.writerows(
         row if verbatim else map(as_text, row) for row in chain([header] if header else [], rows)
     )
-
-
-def count(number: int, thing: str, things: str | None = None) -> str:
-    return f"{number:,} {thing if number == 1 else things or thing + 's'}"

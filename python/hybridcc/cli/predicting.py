@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from hybridcc.arrays import Array
 from hybridcc.cli.job import Job
@@ -67,19 +66,26 @@ def predict(
     job: Job, model_path: Path, path: Path, probabilities: bool, verbatim: bool, threads: int | None
 ) -> None:
     model = _open(job, model_path, threads)
-    if probabilities and not is_classifier(model):
-        raise ValueError(f"{model_path}: it predicts numbers, which have no probabilities")
+    if probabilities and not hasattr(model, "predict_proba"):
+        raise ValueError(f"{model_path}: a {type(model).__name__} gives no probabilities")
     targets = schema_of(model).targets
     header = ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]
+    header += ["status"] * hasattr(model, "rejects")
     if probabilities:
         header += [f"probability_{label}" for label in model.classes_]
 
-    def work(inputs: Any, _: Table) -> tuple[Array, Array]:
-        shares = model.predict_proba(inputs) if probabilities else np.empty((len(inputs), 0))
-        return model.predict(inputs).reshape(len(inputs), -1), shares.round(6)
+    def work(inputs: Any, _: Table) -> list[Array]:
+        if probabilities:
+            shares = model.predict_proba(inputs)
+            columns = [model.classes_[shares.argmax(axis=1)], *shares.round(6).T]
+        else:
+            columns = list(model.predict(inputs).reshape(len(inputs), -1).T)
+        if hasattr(model, "rejects"):
+            columns.insert(1, np.where(model.rejects(inputs), "unknown", "match"))
+        return columns
 
-    for number, (answers, shares) in enumerate(_through(job, model, path, [], work)):
-        rows = map(list.__add__, answers.tolist(), shares.tolist())
+    for number, columns in enumerate(_through(job, model, path, [], work)):
+        rows = zip(*(column.tolist() for column in columns), strict=True)
         write_csv(None if number else header, rows, verbatim)
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
-from hybridcc.cli.output import count
 from hybridcc.cli.trial import MARK, Trial
 from hybridcc.parallel.cores import Placement
 from hybridcc.parallel.launcher import LaunchError, mpi_library
+from hybridcc.wording import count
 
 
 def run(

@@ -1,6 +1,8 @@
 """The command train."""
 
-import json
+import ast
+import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,33 +10,37 @@ from typing import Any
 
 from hybridcc.arrays import Array
 from hybridcc.cli.job import Job
-from hybridcc.cli.output import count
 from hybridcc.io.schema import Schema
 from hybridcc.io.tables import table_files
 from hybridcc.io.training import Request, read_training_table
-from hybridcc.models import CascadeClassifier, CascadeRegressor
+from hybridcc.models import CLASSIFIERS, CascadeRegressor
+from hybridcc.models.images import ImageClassifier
 from hybridcc.parallel import Communicator
+from hybridcc.wording import count
 
 
-def parameters(
-    settings: Sequence[str] | None, seed: int, sharded: bool, **more: Any
-) -> dict[str, Any]:
-    known = sorted(
-        set(CascadeClassifier().get_params()) - {"checkpoint", "comm", "verbose", "warm_start"}
-    )
-    chosen = {"random_state": seed, "data": "sharded" if sharded else "replicated", **more}
+def parameters(model: str, settings: Sequence[str] | None, **options: Any) -> dict[str, Any]:
+    """Those of `--set`, and the `options` that are not None."""
+    kind = CLASSIFIERS[model]
+    chosen = {name: value for name, value in options.items() if value is not None}
+    for name in chosen.keys() - kind().get_params():
+        raise ValueError(f"--{name.replace('data', 'sharded')} is only for --model cascade")
+    known = sorted(kind().get_params().keys() - {"checkpoint", "comm", "verbose", "warm_start"})
     for setting in settings or []:
         key, equals, text = (part.strip().lower() for part in setting.partition("="))
         if not equals or key.replace("-", "_") not in known:
             raise ValueError(f"--set {setting}: expected KEY=VALUE, with one of {', '.join(known)}")
-        value: Any = None if text == "none" else text
-        with suppress(json.JSONDecodeError):
-            value = json.loads(text)
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        chosen[key.replace("-", "_")] = value
-    CascadeClassifier(**chosen)._validate_params()
+        chosen[key.replace("-", "_")] = _value(text)
+    kind(**chosen)._validate_params()
     return chosen
+
+
+def _value(text: str) -> Any:
+    """A word, a number, or numbers as in 256,256 or (256,) or 28x28."""
+    with suppress(ValueError, SyntaxError, RecursionError):
+        value = ast.literal_eval(re.sub(r"(?<=\d) *[x×] *(?=\d)", ",", text).capitalize())
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    return text
 
 
 def read(job: Job, request: Request, parameters: dict[str, Any]) -> tuple[Schema, Array, Array]:
@@ -56,27 +62,38 @@ def read(job: Job, request: Request, parameters: dict[str, Any]) -> tuple[Schema
     return schema, inputs, answers
 
 
-def new_model(job: Job, schema: Schema, parameters: dict[str, Any]) -> Any:
-    return (CascadeClassifier if schema.classes else CascadeRegressor)(comm=job.mpi, **parameters)
+def new_model(job: Job, schema: Schema, parameters: dict[str, Any], model: str = "cascade") -> Any:
+    kind = CLASSIFIERS[model]
+    if not schema.classes and model != "cascade":
+        raise ValueError(
+            f"--model {model} only names classes, and the target is a quantity; "
+            "pass --task classification, or --model cascade"
+        )
+    words = [feature.name for feature in schema.features if feature.categories is not None]
+    if words and issubclass(kind, ImageClassifier):
+        raise ValueError(f"--model {model} reads pixels, but {words[0]!r} is text; --ignore it")
+    return (kind if schema.classes else CascadeRegressor)(comm=job.mpi, **parameters)
 
 
-def train(job: Job, request: Request, output: Path, parameters: dict[str, Any]) -> None:
-    output, parameters["checkpoint"] = job.comm.from_first((output, parameters["checkpoint"]))
-    for path in filter(None, (output, parameters["checkpoint"])):
-        with job.comm.together():
-            sources = table_files(request.path)
+def train(job: Job, request: Request, output: Path, name: str, parameters: dict[str, Any]) -> None:
+    paths = list(filter(None, job.comm.from_first((output, parameters.get("checkpoint")))))
+    with job.comm.together():
+        sources = table_files(request.path)
+        for path in paths:
             if path.resolve().parent == request.path.resolve():
                 raise ValueError(
                     f"{path}: it would be taken for a part of the table; put it elsewhere"
                 )
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise ValueError(f"{output}: the model and the checkpoint need different files")
+    for path in paths:
         job.check_output(path, *sources)
-    if parameters["checkpoint"] and parameters["checkpoint"].resolve() == output.resolve():
-        raise ValueError(f"{output}: the model and the checkpoint need different files")
     schema, inputs, answers = read(job, request, parameters)
+    start = time.perf_counter()
     with job.working(f"training on {count(job.comm.size, 'rank')}"):
-        model = new_model(job, schema, parameters).fit_table(schema, inputs, answers)
+        model = new_model(job, schema, parameters, name).fit_table(schema, inputs, answers)
+    size, seconds = next(iter(model.summary().values())), time.perf_counter() - start
     with job.comm.together():
         if job.speaks:
             model.save(output)
-    seconds = model.history_[-1]["seconds"]
-    job.result(f"{output}: {count(model.n_units_, 'hidden unit')}, grown in {seconds:.2f} s")
+    job.result(f"{output}: {size}, trained in {seconds:.2f} s")

@@ -8,11 +8,11 @@ from hybridcc.arrays import Array
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.fusion import FusedSpace
 from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.naming import Namer
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.faces.training import Judge, Trained
 from hybridcc.io.archive import Contents, under, within
-from hybridcc.models.base import Estimator
 
 _SPACES: dict[str, Any] = {"scans": ScanSpace, "photos": PhotoSpace, "fused": FusedSpace}
 
@@ -39,11 +39,9 @@ def _pack_judge(judge: Judge) -> Contents:
         "spread": judge.evidence.spread,
     }
     arrays = judge.space.arrays() | {"centres": judge.evidence.centres}
-    if judge.classifier is not None:
-        facts["classifier"], weights = judge.classifier.to_contents()
-        # Without timings, equal galleries give equal files.
-        facts["classifier"]["history"] = [e | {"seconds": 0.0} for e in judge.classifier.history_]
-        arrays |= under("classifier", weights)
+    if judge.namer is not None:
+        facts["classifier"], more = judge.namer.to_contents()
+        arrays |= more
     return Contents(facts, arrays)
 
 
@@ -68,12 +66,11 @@ def _gallery(names: Array, maps: Array, photos: Array) -> Gallery:
 def _unpack_judge(
     kind: Any, facts: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
 ) -> Judge:
-    classifier = None
+    namer = None
     if "classifier" in facts:
-        saved = Contents(facts["classifier"], within("classifier", arrays))
-        classifier = Estimator.from_contents(saved)
+        namer = Namer.from_contents(Contents(facts["classifier"], arrays))
     space, centres = kind.from_arrays(arrays), arrays["centres"]
     if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
         raise ValueError("the centres do not match the people")
     evidence = Evidence(centres, float(facts["usual_distance"]), float(facts["spread"]))
-    return Judge(space, evidence, float(facts["threshold"]), classifier)
+    return Judge(space, evidence, float(facts["threshold"]), namer)

@@ -11,13 +11,13 @@ import numpy as np
 from hybridcc.arrays import Doubles
 from hybridcc.faces import database
 from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.naming import MODELS, new_network
 from hybridcc.faces.photos import features as photo_features
 from hybridcc.faces.reader import Reader, Reading
 from hybridcc.faces.scans import features as scan_features
 from hybridcc.faces.sources import Finder, People, Sources, person_name
 from hybridcc.faces.training import Trained, train
 from hybridcc.io.archive import Contents, write_archive
-from hybridcc.models import CascadeClassifier
 from hybridcc.parallel import Workers
 
 log = logging.getLogger(__name__)
@@ -57,8 +57,8 @@ class FaceRecognizer:
 
     Parameters
     ----------
-    model : "cascade" or "nearest"
-        What names a face: the cascade network, or the nearest neighbour that it starts from.
+    model : "cascade", "mlp", "ocon", "rbf", "hopfield", "cnn" or "nearest"
+        What names a face: a network, or the nearest neighbour that the cascade starts from.
     features : names among "vertical", "horizontal", "circular", "range" and "normals" for scans,
         and "orientations", "gradients" and "eigenfaces" for photos; none means the best
     reduction : "pca" or "ica", for the range and normal maps
@@ -88,8 +88,8 @@ class FaceRecognizer:
 
     def check_parameters(self) -> None:
         Reader("scans", self.units, self.intrinsics)
-        if self.model not in ("cascade", "nearest") or self.reduction not in ("pca", "ica"):
-            raise ValueError("model must be 'cascade' or 'nearest', and reduction 'pca' or 'ica'")
+        if self.model not in MODELS or self.reduction not in ("pca", "ica"):
+            raise ValueError(f"model must be one of {', '.join(MODELS)}, and reduction pca or ica")
         if not set(self.features) <= set(known := scan_features.FAMILIES | photo_features.FAMILIES):
             raise ValueError(f"features must be a list of some of {', '.join(known)}")
         if not 0 < self.far <= 0.5:
@@ -112,8 +112,10 @@ class FaceRecognizer:
         return self._trained.plain.threshold if self._trained else np.inf
 
     @property
-    def classifier_(self) -> CascadeClassifier | None:
-        return self._trained.plain.classifier if self._trained else None
+    def classifier_(self) -> Any:
+        """The network that names faces, if there is one."""
+        namer = self._trained.plain.namer if self._trained else None
+        return namer.network if namer else None
 
     def enroll(self, gallery: People, background: People | None = None) -> Self:
         """Add people, from FOLDER/<person>/<file> or from a mapping of names to sources.
@@ -295,12 +297,8 @@ class FaceRecognizer:
             name = str(gallery.names[shown.argmin()])
             log.warning("photos are used once every scan has one, and one of %r has none", name)
         if gallery.people:
-            network = CascadeClassifier(
-                max_units=256,
-                patience=1,
-                comm=self.comm,
-                n_threads=self.n_threads,
-                random_state=self.random_state,
+            network = new_network(
+                self.model, comm=self.comm, n_threads=self.n_threads, random_state=self.random_state
             )
             trained = train(
                 Workers(self.comm, self.n_threads),
@@ -309,7 +307,7 @@ class FaceRecognizer:
                 list(dict.fromkeys(self.features)),
                 self.reduction,
                 self.far,
-                network if self.model == "cascade" else None,
+                network,
                 self.random_state,
             )
         self.gallery_, self.background_, self._trained = gallery, background, trained

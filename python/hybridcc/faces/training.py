@@ -1,22 +1,21 @@
 """From a gallery to all that recognition needs. Nothing carries over from an earlier gallery."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.arrays import Array, Doubles
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.fusion import fuse
 from hybridcc.faces.gallery import Faces, Gallery, Look
+from hybridcc.faces.naming import Namer
 from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.faces.space import Space, in_chunks
-from hybridcc.models import CascadeClassifier
 from hybridcc.parallel import Workers, one_blas_thread
 
 _REFRAMING_COST = 0.03  # A stranger gains nearly this much from the best of many framings.
@@ -27,16 +26,14 @@ class Judge:
     space: Space
     evidence: Evidence
     threshold: float
-    classifier: CascadeClassifier | None  # None for one person, or for nearest neighbours.
+    namer: Namer | None  # None for one person, or for nearest neighbours.
 
     def __call__(self, faces: Faces) -> tuple[Array, Doubles]:
         """For each face, the person that it is most like, and its score for every person."""
         with one_blas_thread():
             vectors = in_chunks(self.space, faces)
             scores = self.evidence.scores(vectors)
-        if self.classifier is None:
-            return scores.argmax(axis=1), scores
-        return self.classifier.predict(_classifier_inputs(vectors)), scores
+        return self.namer(faces, vectors) if self.namer else scores.argmax(axis=1), scores
 
 
 @dataclass(frozen=True)
@@ -65,11 +62,6 @@ class Trained:
         return (named[winner], tries[winner]) if better else (best, scores)
 
 
-def _classifier_inputs(vectors: Array) -> Array:
-    """With the squared length as an input, the direct weights can measure distances."""
-    return np.column_stack([vectors, np.square(vectors, dtype=np.float64).sum(axis=1)])
-
-
 def train(
     workers: Workers,
     gallery: Gallery,
@@ -77,7 +69,7 @@ def train(
     features: Sequence[str],
     reduction: str,
     far: float,
-    network: CascadeClassifier | None,
+    network: Any,
     seed: int,
 ) -> Trained:
     """A collective call. BLAS may round differently on other nodes, so rank 0's results stand."""
@@ -90,35 +82,13 @@ def train(
             for space, evidence in [spaces[0], *(fuse(spaces[0], other) for other in spaces[1:])]:
                 threshold = evidence.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
                 found.append((Judge(space, evidence, threshold, None), evidence.linear_model()))
-    judges = [
-        judge
-        if network is None or len(gallery.people) == 1
-        else _with_network(workers, judge, start, gallery, clone(network), seed)
-        for judge, start in workers.comm.from_first(found)
-    ]
+    judges = []
+    for judge, start in workers.comm.from_first(found):
+        if network is not None and len(gallery.people) > 1:
+            photos = not isinstance(judge.space, ScanSpace)
+            namer = Namer.learn(
+                workers.comm, clone(network), gallery, judge.space, start, photos, seed
+            )
+            judge = replace(judge, namer=namer)
+        judges.append(judge)
     return Trained(judges[0], judges[1] if len(judges) > 1 else None)
-
-
-def _with_network(
-    workers: Workers,
-    judge: Judge,
-    start: Doubles,
-    gallery: Gallery,
-    network: CascadeClassifier,
-    seed: int,
-) -> Judge:
-    comm, owners, space = workers.comm, gallery.owners, judge.space
-    # Each pass deforms every face once. A vast gallery gets fewer, as every row has every output.
-    passes = int(np.clip(30_000 // len(owners), 3, max(12, 400 // len(owners))))
-
-    def copies_of(rng: np.random.Generator, faces: Faces) -> Floats:
-        return space(space.vary(faces, rng))
-
-    mine = []
-    with comm.together(), one_blas_thread():
-        for number in range(passes)[comm.split(passes)[comm.rank]]:
-            rng = np.random.default_rng([seed, number])
-            mine.append(in_chunks(partial(copies_of, rng), gallery.faces))
-    copies = np.vstack([vectors for part in comm.allgather(mine) for vectors in part])
-    network.fit_from(start, _classifier_inputs(copies), np.tile(owners, passes))
-    return Judge(space, judge.evidence, judge.threshold, network)

@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +36,24 @@ def under(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
 def within(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
     prefix = f"{folder}/"
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def checked(
+    arrays: Mapping[str, Array],
+    name: str,
+    dtype: type,
+    *shape: int | None,
+    may_be_empty: bool = False,
+) -> Array:
+    """The member `name`, if it has this type and shape. None stands for any size."""
+    array = arrays[name]
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, size) and (size > 0 or may_be_empty)
+        for wanted, size in zip(shape, array.shape, strict=True)
+    )
+    if not fits or array.dtype != dtype or not np.isfinite(array).all():
+        raise ValueError(f"{name} has the wrong shape or type, or is not finite")
+    return np.ascontiguousarray(array)
 
 
 class ModelFileError(ValueError):

@@ -1,8 +1,9 @@
 """What all hybridcc estimators share: fitting on several ranks, and model files."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import (
     _check_sample_weight,
     _num_samples,
@@ -17,7 +19,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from hybridcc.arrays import Array, Doubles
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, spans
 from hybridcc.io.archive import Contents, write_archive
 from hybridcc.io.schema import Schema
 from hybridcc.models.layout import Layout, common_layout
@@ -26,6 +29,13 @@ from hybridcc.parallel import Workers, communicator
 
 # These say where and how loudly a job runs. They never change its result, and are not saved.
 PLACEMENT_PARAMETERS = ("comm", "n_threads", "checkpoint", "verbose")
+
+POSITIVE = Interval(Integral, 1, None, closed="left")
+COMMON_CONSTRAINTS = {
+    "n_threads": [Interval(Integral, 1, 4096, closed="both"), None],
+    "comm": "no_validation",
+    "random_state": ["random_state"],
+}
 
 
 class Estimator(BaseEstimator):
@@ -45,6 +55,10 @@ class Estimator(BaseEstimator):
             Estimator.kinds[kind] = cls
 
     _kind: ClassVar[str]
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """For constructors, which only store their arguments."""
+        self.__dict__.update({name: arguments[name] for name in self._parameter_constraints})
 
     def __sklearn_clone__(self) -> Self:
         # A communicator is a handle, which cannot be copied.
@@ -135,6 +149,30 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         return validate_data(self, X, reset=False)
 
+    def _outputs(self, X: Any, run: Callable[[_core.Engine, Array], Array] | None = None) -> Array:
+        """What `run`, by default the network, gives on each row."""
+        table, engine = self._probes(X), Workers(None, self.n_threads).engine
+        runs = spans(len(table), self._widest())
+        first = (run := run or self._run)(engine, table[runs[0]])
+        if len(runs) == 1:
+            return first
+        outputs = np.empty((len(table), *first.shape[1:]), first.dtype)
+        outputs[runs[0]] = first
+        for rows in runs[1:]:
+            outputs[rows] = run(engine, table[rows])
+        return outputs
+
+    def _run(self, engine: _core.Engine, rows: Array) -> Array:
+        raise NotImplementedError
+
+    def _widest(self) -> int:
+        """The most values that `_run` holds for a row."""
+        return self.n_features_in_
+
+    def summary(self) -> dict[str, str]:
+        """The fitted network in a few words. The first entry is its size."""
+        raise NotImplementedError
+
     def _validate(self, X: Any, y: Any, warm: bool) -> tuple[Array, Array]:
         raise NotImplementedError
 
@@ -159,7 +197,10 @@ class Estimator(BaseEstimator):
     @staticmethod
     def from_contents(contents: Contents) -> Any:
         facts = contents.facts
-        model = Estimator.kinds[facts["kind"]](**facts["parameters"])
+        saved = dict(facts["parameters"]).items()
+        parameters = {name: tuple(v) if isinstance(v, list) else v for name, v in saved}
+        model = Estimator.kinds[facts["kind"]](**parameters)
+        model._validate_params()
         model.n_features_in_ = int(facts["n_features"])
         if "feature_names" in facts:
             model.feature_names_in_ = np.array(facts["feature_names"], object)
@@ -170,7 +211,7 @@ class Estimator(BaseEstimator):
 
     def _saved_parameters(self) -> dict[str, Any]:
         parameters = {
-            name: value.item() if isinstance(value, np.generic) else value
+            name: np.asarray(value).tolist()
             for name, value in self.get_params(deep=False).items()
             if name not in PLACEMENT_PARAMETERS
         }
@@ -197,10 +238,10 @@ class Estimator(BaseEstimator):
         return facts | self._saved_parameters(), seeds[0]
 
     def _export(self) -> Contents:
-        raise NotImplementedError
+        return Contents({}, {})
 
     def _restore(self, contents: Contents) -> None:
-        raise NotImplementedError
+        pass
 
 
 def _check_weights(sample_weight: Any, X: Array) -> Doubles:

@@ -38,7 +38,7 @@ def softmax(logits: Array, sharpness: float = 1.0) -> Doubles:
     return values
 
 
-def calibrate(logits: Floats, labels: Array, weights: Doubles) -> float:
+def calibrate(logits: Array, labels: Array, weights: Doubles) -> float:
     """The factor on the logits that minimises cross-entropy (temperature scaling).
 
     As in Platt's method, a label counts as slightly less than certain. The factor would otherwise

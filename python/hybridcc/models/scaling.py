@@ -1,12 +1,14 @@
 """Brings the caller's columns to a common scale, without copying the whole table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, Indices, chosen_chunks, chunks, native, row_runs
+from hybridcc.arrays import Array, Doubles, Floats, Indices, chosen_chunks, chunks, native, spans
+from hybridcc.io.archive import checked, under
 from hybridcc.models.sampling import SMALL_TABLE, Sample
 from hybridcc.parallel import Communicator, Workers, one_blas_thread
 
@@ -34,7 +36,7 @@ class Scaler:
         # Measuring from one of the rows cancels a large offset before anything is squared.
         origin = workers.shards.concatenate(table[sample.rows[:1]])[0].astype(np.float64)
         # Replicas take whole runs of rows, which are then added in order, whatever their number.
-        runs = row_runs(table)
+        runs = spans(*table.shape)
         parts = workers.replicas.split(len(runs))
         each = np.zeros((len(runs), 4, table.shape[1]))
         for run in range(len(runs))[parts[workers.replicas.rank]]:
@@ -53,9 +55,33 @@ class Scaler:
         # A column that is nearly always the same, such as a rare category or a picture's corner,
         # would shout on the few rows where it differs. Damp it by a bounded factor.
         scale = np.clip((moments[3] - moments[2]) / 12, deviation, 4 * deviation)
+        return cls.plain(origin + mean, scale)
+
+    @classmethod
+    def plain(cls, centre: Doubles, scale: Doubles) -> "Scaler":
         none = np.zeros((len(scale), 0), np.float32)
         limit = np.full(len(scale), _LARGEST_INPUT, np.float32)
-        return cls(origin + mean, _reciprocal(scale), limit, none, none.T)
+        return cls(centre, _reciprocal(scale), limit, none, none.T)
+
+    @classmethod
+    def for_inputs(cls, workers: Workers, table: Array, sample: Sample) -> "Scaler":
+        return cls.fit(workers, table, sample).without_sentinels(workers.shards, table, sample)
+
+    @classmethod
+    def read(cls, arrays: Mapping[str, Array], name: str, columns: int) -> "Scaler":
+        axes = checked(arrays, f"{name}/axes", np.float32, columns, None, may_be_empty=True)
+        return cls(
+            checked(arrays, f"{name}/centre", np.float64, columns),
+            checked(arrays, f"{name}/gain", np.float64, columns),
+            checked(arrays, f"{name}/limit", np.float32, columns),
+            axes,
+            checked(
+                arrays, f"{name}/correction", np.float32, axes.shape[1], columns, may_be_empty=True
+            ),
+        )
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return under(name, vars(self))
 
     def without_sentinels(self, shards: Communicator, table: Array, sample: Sample) -> "Scaler":
         """Rescale columns where a few values, such as 999 for "unknown", lie far beyond a gap.

@@ -86,6 +86,20 @@ class Communicator:
     def concatenate(self, rows: Array) -> Array:
         return np.concatenate(self.allgather(rows))
 
+    def deal(self, costs: Sequence[float]) -> list[int]:
+        """This rank's tasks, dearest first. Each in turn goes to the rank with the least so far."""
+        loads, mine = np.zeros(self.size), []
+        for task in np.argsort(np.negative(costs), kind="stable").tolist():
+            rank = loads.argmin()
+            loads[rank] += costs[task]
+            mine += [task] * int(rank == self.rank)
+        return mine
+
+    def collect(self, mine: dict[int, T]) -> list[T]:
+        """The results of all ranks' tasks, in order of task."""
+        everyone = {task: value for part in self.allgather(mine) for task, value in part.items()}
+        return [everyone[task] for task in sorted(everyone)]
+
     def split(self, count: int, grain: int = 1) -> list[slice]:
         """One near-equal part of ``range(count)`` for each rank, cut at multiples of `grain`."""
         grains = -(-count // grain)

@@ -1,5 +1,6 @@
 """The ranks, threads and SIMD level of one job, resolved once and passed down."""
 
+import copy
 import logging
 import math
 import os
@@ -93,6 +94,13 @@ class Workers:
             clock.is_late,
             self.shards.size > 1,
         )
+
+    def alone(self) -> "Workers":
+        """This rank and its threads, for a task of its own."""
+        own = copy.copy(self)
+        own.comm = own.shards = own.replicas = Communicator()
+        own.engine = self.own_engine
+        return own
 
     def warn_of_waste(self) -> None:
         if self.complaint and self.comm.rank == 0:

@@ -7,9 +7,9 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hybridcc.arrays import Array, Doubles, Floats, chunks
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.io.archive import Contents
 from hybridcc.models.cascade import storage
 from hybridcc.models.cascade.block import BlockRule
@@ -31,8 +31,17 @@ from hybridcc.models.sampling import (
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Communicator, Workers
 from hybridcc.parallel.launcher import launched_ranks
+from hybridcc.wording import count
 
 log = logging.getLogger(__name__)
+
+_STOP_REASONS = {
+    "stalled": "further rounds gained nothing",
+    "solved": "every training row was right",
+    "max_units": "max_units was reached",
+    "max_time": "max_time was reached",
+    "unfinished": "not yet; this is a checkpoint",
+}
 
 
 class Cascade(CascadeParameters):
@@ -109,7 +118,7 @@ class Cascade(CascadeParameters):
         rows = canonical_rows(hashes, weights, shards)
         objective = self._objective(workers, targets, rows.sample, warm)
         if scaler is None:
-            scaler = Scaler.fit(workers, X, rows.sample).without_sentinels(shards, X, rows.sample)
+            scaler = Scaler.for_inputs(workers, X, rows.sample)
             if self.growth == "block" and may_turn:
                 scaler = scaler.damp_main_axes(workers, X, rows.sample)
         elif warm and len(deaf := np.unique(shards.concatenate(scaler.ignored_but_varying(X)))):
@@ -166,29 +175,35 @@ class Cascade(CascadeParameters):
         self.n_units_: int = self.network_.units
         self.stop_reason_ = state.stop_reason
 
-    def _outputs(self, X: ArrayLike) -> Floats:
-        table = self._probes(X)
-        engine = Workers(None, self.n_threads).engine
-        outputs = np.empty((len(table), self.network_.output.units), np.float32)
-        for rows, chunk in chunks(table):
-            outputs[rows] = self.network_.run(engine, self.scaler_.apply(engine, chunk))
-        return outputs
+    def _run(self, engine: _core.Engine, rows: Array) -> Floats:
+        return self.network_.run(engine, self.scaler_.apply(engine, rows))
+
+    def summary(self) -> dict[str, str]:
+        network = self.network_
+        weights = sum(layer.weights.size for layer in (*network.hidden, network.output))
+        depth = max(network.depths(), default=0)
+        return {
+            "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}",
+            "growth": self.growth,
+            "weights": f"{weights:,}",
+            "stopped": _STOP_REASONS[self.stop_reason_],
+        }
 
     def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:
         raise NotImplementedError
 
     def _export(self) -> Contents:
         facts = {
-            "activations": [layer.activation for layer in self.network_.hidden],
+            "activations": self.network_.activations,
             "history": self.history_,
             "stop_reason": self.stop_reason_,
         }
-        arrays = storage.scaler_arrays("inputs", self.scaler_)
+        arrays = self.scaler_.arrays("inputs")
         return Contents(facts, arrays | storage.network_arrays(self.network_))
 
     def _restore(self, contents: Contents) -> None:
         facts, arrays = contents
-        self.scaler_ = storage.read_scaler(arrays, "inputs", self.n_features_in_)
+        self.scaler_ = Scaler.read(arrays, "inputs", self.n_features_in_)
         self.network_ = storage.read_network(arrays, facts["activations"], self.n_features_in_)
         self.n_units_ = self.network_.units
         self.history_ = list(facts["history"])

@@ -73,7 +73,7 @@ class BlockRule:
             targets=self.objective.targets,
             smoothing=0,
             batches=batches,
-            adam=self._adam(0, 0.2 / math.sqrt(len(weights)), recipe, len(batches)),
+            settings=self._settings(0, 0.2 / math.sqrt(len(weights)), recipe, len(batches)),
             units=np.zeros((0, 0), np.float32),
             output=weights[1:],
             bias=weights[0],
@@ -149,7 +149,7 @@ class BlockRule:
             targets=self.objective.targets,
             smoothing=_SMOOTHING,
             batches=batches,
-            adam=self._adam(0.13 / math.sqrt(width), 0.012, recipe, len(batches)),
+            settings=self._settings(0.13 / math.sqrt(width), 0.012, recipe, len(batches)),
             units=mine,
             output=outgoing[parts[sharers.rank]],
             bias=bias,
@@ -171,12 +171,10 @@ class BlockRule:
         """How many steps shards take before they average their weights."""
         return {"step": 0, "round": steps}.get(self._exchange(shards), usual)
 
-    def _adam(
+    def _settings(
         self, unit_rate: float, output_rate: float, recipe: _Recipe, steps: int
-    ) -> _core.Adam:
-        return _core.Adam(
-            unit_rate=self.learning_rate * unit_rate,
-            output_rate=self.learning_rate * output_rate,
+    ) -> _core.BlockSettings:
+        descent = _core.Descent(
             decay=recipe.decay,
             ridge=recipe.ridge / self.n_rows,
             beta1=0.85,
@@ -184,6 +182,8 @@ class BlockRule:
             epsilon=1e-8,
             warmup=1 + steps // 10,
         )
+        scale = self.learning_rate
+        return _core.BlockSettings(scale * unit_rate, scale * output_rate, descent)
 
 
 def schedule(

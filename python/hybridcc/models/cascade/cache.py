@@ -6,7 +6,8 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Floats, Indices
-from hybridcc.models.cascade.network import Layer, Network
+from hybridcc.models.cascade.network import Network
+from hybridcc.models.layers import Layer
 from hybridcc.models.objectives import Objective, Score
 from hybridcc.models.sampling import Sample
 from hybridcc.parallel import Workers

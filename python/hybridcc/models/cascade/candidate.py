@@ -7,7 +7,8 @@ import numpy as np
 
 from hybridcc.arrays import Floats
 from hybridcc.models.cascade.cache import Cache
-from hybridcc.models.cascade.network import Layer, Network
+from hybridcc.models.cascade.network import Network
+from hybridcc.models.layers import Layer
 from hybridcc.models.sampling import Sample
 
 

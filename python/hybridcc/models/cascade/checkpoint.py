@@ -87,8 +87,7 @@ def _pack(state: State) -> tuple[dict[str, Any], dict[str, Array]]:
     }
     arrays = {"weights": state.best.score.weights}
     for fold, proposal in enumerate(state.latest):
-        activations = [layer.activation for layer in proposal.network.hidden]
-        facts["latest"].append(vars(proposal) | {"network": activations})
+        facts["latest"].append(vars(proposal) | {"network": proposal.network.activations})
         arrays |= under(str(fold), storage.network_arrays(proposal.network))
     for name, score in ("best", state.best.score), ("progress", state.progress.mark):
         facts[name]["score"] = [score.quality, score.sharpness]

@@ -8,7 +8,8 @@ from hybridcc import _core
 from hybridcc.arrays import Floats
 from hybridcc.models.cascade.cache import Cache
 from hybridcc.models.cascade.growth import Proposal
-from hybridcc.models.cascade.network import Layer, Network
+from hybridcc.models.cascade.network import Network
+from hybridcc.models.layers import Layer
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.models.sampling import Sample
 

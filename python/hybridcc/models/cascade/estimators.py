@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_array, validate_data
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.io.archive import Contents
-from hybridcc.models.cascade import storage
 from hybridcc.models.cascade.base import Cascade
 from hybridcc.models.cascade.growth import State
 from hybridcc.models.cascade.parameters import PARAMETERS_DOC
@@ -42,14 +41,8 @@ class CascadeClassifier(Classifier, Cascade, kind="CascadeClassifier"):
         """
         return self._fit_or_roll_back(X, y, None, None, linear=np.asarray(linear_start, np.float64))
 
-    def predict(self, X: ArrayLike) -> Array:
-        """The most probable class of each row, of shape (n_samples,)."""
-        outputs = self._outputs(X)
-        return self.classes_[outputs.argmax(axis=1)]
-
-    def predict_proba(self, X: ArrayLike) -> Doubles:
-        """Calibrated probabilities, of shape (n_samples, n_classes), ordered as ``classes_``."""
-        return softmax(self._outputs(X), self.sharpness_)
+    def _probabilities(self, outputs: Array) -> Doubles:
+        return softmax(outputs, self.sharpness_)
 
     def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:
         return Classification(targets.astype(np.int32), len(self.classes_))
@@ -111,9 +104,9 @@ class CascadeRegressor(MultiOutputMixin, RegressorMixin, Cascade, kind="CascadeR
 
     def _export(self) -> Contents:
         facts, arrays = super()._export()
-        return Contents(facts, arrays | storage.scaler_arrays("targets", self.target_scaler_))
+        return Contents(facts, arrays | self.target_scaler_.arrays("targets"))
 
     def _restore(self, contents: Contents) -> None:
         super()._restore(contents)
         outputs = self.network_.output.units
-        self.target_scaler_ = storage.read_scaler(contents.arrays, "targets", outputs)
+        self.target_scaler_ = Scaler.read(contents.arrays, "targets", outputs)

@@ -1,40 +1,12 @@
 """A cascade of frozen layers."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """``activation([1, inputs, all earlier units] @ weights) * gain + offset``."""
-
-    weights: Floats
-    activation: str
-    gain: Floats
-    offset: Floats
-
-    @classmethod
-    def plain(cls, weights: Floats, activation: str = "identity") -> "Layer":
-        units = weights.shape[1]
-        return cls(weights, activation, np.ones(units, np.float32), np.zeros(units, np.float32))
-
-    @property
-    def units(self) -> int:
-        return self.weights.shape[1]
-
-    @cached_property
-    def native(self) -> _core.Layer:
-        weights = np.ascontiguousarray(self.weights)
-        return _core.Layer(weights, self.activation, self.gain, self.offset)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "native"}
+from hybridcc.models.layers import Layer, run_layers
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +23,10 @@ class Network:
     @property
     def units(self) -> int:
         return sum(layer.units for layer in self.hidden)
+
+    @property
+    def activations(self) -> list[str]:
+        return [layer.activation for layer in self.hidden]
 
     @property
     def width(self) -> int:
@@ -74,7 +50,4 @@ class Network:
         return depths
 
     def run(self, engine: _core.Engine, inputs: Floats) -> Floats:
-        outputs = np.empty((len(inputs), self.output.units), np.float32)
-        layers = [layer.native for layer in (*self.hidden, self.output)]
-        _core.forward(engine, [inputs], np.arange(len(inputs)), layers, [outputs])
-        return outputs
+        return run_layers(engine, (*self.hidden, self.output), inputs)

@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from hybridcc.models.base import Estimator
-
-_POSITIVE = Interval(Integral, 1, None, closed="left")
+from hybridcc.models.base import COMMON_CONSTRAINTS, POSITIVE, Estimator
 
 PARAMETERS_DOC = """
     Parameters
@@ -76,22 +74,20 @@ class CascadeParameters(Estimator):
         "max_units": [Interval(Integral, 0, None, closed="left")],
         "max_time": [Interval(Real, 0, None, closed="neither"), None],
         "early_stopping": ["boolean"],
-        "patience": [_POSITIVE, None],
-        "block_size": [_POSITIVE],
-        "steps": [_POSITIVE, None],
+        "patience": [POSITIVE, None],
+        "block_size": [POSITIVE],
+        "steps": [POSITIVE, None],
         "learning_rate_scale": [Interval(Real, 0, 100, closed="right")],
         "activation": [StrOptions({"sigmoid", "gaussian"})],
-        "pool_size": [_POSITIVE, None],
+        "pool_size": [POSITIVE, None],
         "siblings": ["boolean"],
-        "n_threads": [Interval(Integral, 1, 4096, closed="both"), None],
-        "comm": "no_validation",
         "data": [StrOptions({"replicated", "sharded"})],
         "exchange": [StrOptions({"auto", "step", "round"})],
         "device": [StrOptions({"cpu"})],
         "checkpoint": [str, PathLike, None],
         "warm_start": ["boolean"],
         "verbose": ["verbose"],
-        "random_state": ["random_state"],
+        **COMMON_CONSTRAINTS,
     }
 
     def __init__(

@@ -1,0 +1,1 @@
+"""The published systems beside ours. Each module writes one section of docs/papers.md."""

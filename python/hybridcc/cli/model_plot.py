@@ -1,0 +1,120 @@
+"""Pictures of a model."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from skimage.util import montage
+from sklearn.base import is_classifier
+
+from hybridcc.arrays import Array
+from hybridcc.models import CNNClassifier, HopfieldClassifier, OCONClassifier, RBFClassifier
+from hybridcc.models.cascade.base import Cascade
+from hybridcc.models.cascade.network import Network
+
+_MOST_GROUPS = 24
+_MOST_TILES = 36
+
+
+def draw(model: Any, title: str) -> Figure:
+    pair = isinstance(model, Cascade | CNNClassifier)
+    figure = Figure(figsize=(11 if pair else 7, 4.6), layout="constrained")
+    size = next(iter(model.summary().values()))
+    figure.suptitle(f"{title}: {type(model).__name__}, {size}", parse_math=False)
+    left, right = figure.subplots(1, 2) if pair else [figure.subplots()] * 2
+    if isinstance(model, Cascade):
+        _draw_topology(figure, left, model.network_)
+        _draw_learning_curve(right, model)
+    elif isinstance(model, HopfieldClassifier):
+        height, width, _ = model.image_shape_
+        bits = np.unpackbits(
+            model.networks_.patterns[:_MOST_TILES].view("u1"), 1, height * width, "little"
+        )
+        _draw_tiles(left, bits.reshape(-1, height, width), "The first stored images")
+    elif isinstance(model, RBFClassifier):
+        _draw_centres(left, model)
+    else:
+        _draw_errors(right, model.errors_ if isinstance(model, OCONClassifier) else [model.errors_])
+    if isinstance(model, CNNClassifier):
+        filters = model.filters_[0][1:].T[:_MOST_TILES]
+        grey = filters.reshape(len(filters), model.kernel_size, model.kernel_size, -1).mean(axis=3)
+        _draw_tiles(left, grey, "Filters of the first stage")
+    return figure
+
+
+def _draw_tiles(axes: Axes, images: Array, title: str) -> None:
+    gap = 1 + images.shape[1] // 30
+    axes.imshow(montage(images.astype(float), fill=np.nan, padding_width=gap), cmap="gray")
+    axes.set_title(title)
+    axes.set_axis_off()
+
+
+def _draw_errors(axes: Axes, curves: list[Array]) -> None:
+    for errors in curves[:200]:
+        epochs = np.unique(np.geomspace(1, len(errors), 500).round().astype(int))
+        axes.semilogy(epochs, errors[epochs - 1].clip(1e-12), marker="." * (len(errors) < 40))
+    title = "Learning curve" + " of each class's network" * (len(curves) > 1)
+    axes.set(title=title, xlabel="epochs", ylabel="mean squared error")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _draw_centres(axes: Axes, model: Any) -> None:
+    centres = model.centres_ - model.centres_.mean(axis=0)
+    places = (
+        centres @ np.linalg.svd(centres, full_matrices=False)[2][[0, int(min(centres.shape) > 1)]].T
+    )
+    axes.scatter(
+        places[:, 0],
+        places[:, 1],
+        c=model.output_.weights[1:].argmax(axis=1) % 20,
+        cmap="tab20",
+        s=14,
+    )
+    axes.set(title="Centres, coloured by the class that they favour")
+    axes.set(xlabel="first principal axis", ylabel="second principal axis")
+
+
+def _draw_topology(figure: Figure, axes: Axes, network: Network) -> None:
+    """Fahlman's diagram as a grid: each row reads the columns to its left."""
+    n_inputs = network.width - network.units - 1
+    groups = np.array_split(
+        np.arange(len(network.hidden)), max(1, min(len(network.hidden), _MOST_GROUPS))
+    )
+    readers = [[network.hidden[i] for i in group] for group in groups if len(group)]
+    edges = np.cumsum([0, *(sum(layer.units for layer in group) for group in readers)])
+    names = [str(b) if b == a + 1 else f"{a + 1}–{b}" for a, b in pairwise(edges)]
+    bounds = [1, *(1 + n_inputs + edges)]
+
+    strength = np.full((len(readers) + 1,) * 2, np.nan)
+    for row, layers in enumerate([*readers, [network.output]]):
+        for column in range(row + 1):
+            span = slice(bounds[column], bounds[column + 1])
+            weights = np.concatenate([layer.weights[span].ravel() for layer in layers])
+            if weights.any():
+                strength[row, column] = np.sqrt(np.square(weights, dtype=np.float64).mean())
+    mesh = axes.pcolormesh(strength, cmap="viridis", edgecolors="white", linewidth=1.5, vmin=0)
+    figure.colorbar(mesh, ax=axes, label="root mean square weight")
+    ticks = np.arange(len(strength)) + 0.5
+    axes.set_xticks(ticks, [f"{n_inputs} inputs", *names], rotation=90 * (len(names) > 4))
+    axes.set_yticks(ticks, [*names, f"{network.output.units} outputs"])
+    axes.set(title="Topology", xlabel="from inputs and units", ylabel="to units and outputs")
+    axes.spines[:].set_visible(False)
+
+
+def _draw_learning_curve(axes: Axes, model: Any) -> None:
+    units, losses, scores = (
+        [entry[key] for entry in model.history_] for key in ("units", "loss", "score")
+    )
+    marker = "o" if len(units) < 40 else ""
+    axes.plot(units, losses, marker=marker, color="C0")
+    axes.axvline(model.n_units_, color="grey", linestyle=":", label="kept")
+    axes.set(title="Learning curve", xlabel="hidden units", ylim=(0, None))
+    axes.set_ylabel("Brier score" if is_classifier(model) else "scaled squared error", color="C0")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(loc="center right")
+    twin = axes.twinx()
+    twin.plot(units, scores, marker=marker, color="C1")
+    twin.set_ylabel("accuracy" if is_classifier(model) else "R²", color="C1")

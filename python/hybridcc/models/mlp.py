@@ -1,0 +1,133 @@
+"""The multilayer perceptron, with all classes in one network."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.io.archive import Contents, checked
+from hybridcc.models.backprop import TRAINING_DOC, Backprop, random_layers, relative, usual_rate
+from hybridcc.models.classifier import Labelled
+from hybridcc.models.layers import Stack
+from hybridcc.models.scaling import Scaler
+from hybridcc.parallel import Workers
+from hybridcc.wording import count
+
+
+class Layered(Backprop):
+    """One network for all classes, which ends in dense layers."""
+
+    scaler_: Scaler
+
+    def _train(
+        self,
+        workers: Workers,
+        data: Labelled,
+        width: int,
+        settings: _core.BackpropSettings,
+        **convolutions: Any,
+    ) -> None:
+        rng = np.random.default_rng(data.seed)
+        layers = random_layers(self._sizes(width, len(self.classes_)), rng)
+        job = _core.BackpropJob(
+            self.scaler_.apply_together(workers, data.table),
+            data.sample.rows,
+            data.labels[data.sample.rows],
+            relative(data.sample.weights),
+            layers,
+            self.activation,
+            settings,
+            **convolutions,
+        )
+        self.errors_: Doubles = np.array(_core.backpropagate(workers.engine, job))
+        self._check_outcome([self.errors_[-1]], layers + convolutions.get("filters", []))
+        self.network_ = Stack.of(layers, self.activation)
+
+    @property
+    def n_epochs_(self) -> int:
+        return len(self.errors_)
+
+    def _dense_inputs(self, engine: _core.Engine, rows: Array) -> Floats:
+        return self.scaler_.apply(engine, rows)
+
+    def _run(self, engine: _core.Engine, rows: Array) -> Floats:
+        return self.network_.run(engine, self._dense_inputs(engine, rows))
+
+    def summary(self) -> dict[str, str]:
+        layers = self.network_.layers
+        return {
+            "hidden": f"{count(self.network_.units, 'unit')} in {count(len(layers) - 1, 'layer')}",
+            "trained": f"{count(self.n_epochs_, 'epoch')}, to an error of {self.errors_[-1]:.3g}",
+        }
+
+    def _export(self) -> Contents:
+        facts, arrays = super()._export()
+        arrays |= self.scaler_.arrays("inputs") | self.network_.arrays() | {"errors": self.errors_}
+        return Contents(facts | {"activations": self.network_.activations}, arrays)
+
+    def _restore_layers(self, contents: Contents, width: int) -> None:
+        self.scaler_ = Scaler.read(contents.arrays, "inputs", self.n_features_in_)
+        self.network_ = Stack.read(
+            contents.arrays, contents.facts["activations"], width, len(self.classes_)
+        )
+        self.errors_ = checked(contents.arrays, "errors", np.float64, None)
+
+
+class MLPClassifier(Layered, kind="MLPClassifier"):
+    __doc__ = f"""A multilayer perceptron with a softmax output. It scales its own inputs.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(256,)
+    {TRAINING_DOC}
+
+    Attributes
+    ----------
+    errors_ : ndarray of shape (n_epochs_,)
+        The training error of each epoch.
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> MLPClassifier((8,), error_goal=1e-4, random_state=0).fit(X, y).predict(X)
+    array([0, 1, 1, 0])
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (256,),
+        *,
+        activation: str = "gelu",
+        solver: str = "adam",
+        learning_rate: float | None = None,
+        momentum: float = 0.9,
+        batch_size: int | None = None,
+        max_epochs: int | None = None,
+        error_goal: float | None = None,
+        weight_decay: float | None = None,
+        label_smoothing: float = 0.0,
+        n_threads: int | None = None,
+        comm: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _fit(self, workers: Workers, X: Any, y: Any, sample_weight: Any) -> None:
+        data = self._labelled(workers, X, y, sample_weight)
+        self.scaler_ = Scaler.for_inputs(workers, data.table, data.sample)
+        rows, width = len(data.sample), self.n_features_in_
+        settings = self._settings(
+            rows,
+            data.seed,
+            rate=usual_rate(width),
+            batch=min(max(rows // 16, 32), 256),
+            steps=min(max(rows // 8, 200), 1500),
+            epochs=8,
+        )
+        self._train(workers, data, width, settings)
+
+    def _restore(self, contents: Contents) -> None:
+        super()._restore(contents)
+        self._restore_layers(contents, self.n_features_in_)

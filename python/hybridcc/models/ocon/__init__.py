@@ -1,0 +1,1 @@
+"""One class in one network."""

@@ -1,0 +1,222 @@
+"""The OCON classifier."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import StrOptions
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.io.archive import Contents, under
+from hybridcc.models.backprop import TRAINING_DOC, Backprop, random_layers, relative, usual_rate
+from hybridcc.models.base import Estimator
+from hybridcc.models.layers import Stack
+from hybridcc.models.ocon import folders
+from hybridcc.models.ocon.member import Lesson, Member, grow, lesson, rival_count
+from hybridcc.models.sampling import Sample, digest
+from hybridcc.models.scaling import Scaler
+from hybridcc.parallel import Workers
+from hybridcc.wording import count
+
+Folders = Sequence[str | PathLike[str]]
+
+
+class OCONClassifier(Backprop, kind="OCONClassifier"):
+    __doc__ = f"""One small network for each class, which tells that class from all others.
+
+    Ranks and threads each train whole networks.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(32,)
+    network : {{"mlp", "cascade"}}, default="mlp"
+        A cascade chooses its own size and schedule, and ignores the other training parameters.
+    {TRAINING_DOC}
+
+    Attributes
+    ----------
+    n_epochs_ : ndarray of shape (n_classes,)
+        Epochs of each class's network, or rounds of its cascade.
+    errors_ : list of ndarray
+        For each class, the error after each of those.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = OCONClassifier(random_state=0).fit(X[y > 0], y[y > 0])
+    >>> model.add_class(0, X[y == 0]).predict(X[[0, 50, 100]])
+    array([0, 1, 2])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = Backprop._parameter_constraints | {
+        "network": [StrOptions({"mlp", "cascade"})]
+    }
+    network: str
+    members_: list[Member]
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (32,),
+        *,
+        network: str = "mlp",
+        activation: str = "gelu",
+        solver: str = "adam",
+        learning_rate: float | None = None,
+        momentum: float = 0.9,
+        batch_size: int | None = None,
+        max_epochs: int | None = None,
+        error_goal: float | None = None,
+        weight_decay: float | None = None,
+        label_smoothing: float = 0.0,
+        n_threads: int | None = None,
+        comm: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    @property
+    def errors_(self) -> list[Doubles]:
+        return [member.errors for member in self.members_]
+
+    @property
+    def n_epochs_(self) -> Array:
+        return np.array([len(errors) for errors in self.errors_])
+
+    def add_class(self, label: Any, X: ArrayLike, others: ArrayLike | None = None) -> Self:
+        """Train a network for one more class, from its rows `X`. No other network changes.
+
+        `others` are rows of the known classes. The model keeps no rows, so without them it makes
+        stand-ins from each class's mean, which serves only where classes are compact.
+        """
+        workers = self._workers()
+        with workers.comm.together():
+            self._validate_params()
+            own = self._outputs(X, self._scaled)
+            classes = self._with_label(label)
+            rest = self._stand_ins(own) if others is None else self._outputs(others, self._scaled)
+        inputs = np.vstack([own, rest])
+        _, seed = self._agree(workers, digest(inputs), labels=repr(label))
+        rows = Sample(np.arange(len(inputs)), np.ones(len(inputs)))
+        task = lesson(workers.local_engine, inputs, rows[: len(own)], rows[len(own) :])
+        (member,) = self._teach(workers, inputs, [task], [seed])
+        self._check_members([member])
+        member = replace(member, generation=1 + max(m.generation for m in self.members_))
+        place = classes.tolist().index(label)
+        self.members_ = [*self.members_[:place], member, *self.members_[place:]]
+        self.classes_ = classes
+        return self
+
+    def save_classes(self, paths: Folders, copies: int = 2) -> None:
+        """Store each class's network in a file of its own, in `copies` of these folders.
+
+        A file that is already there is not written again.
+        """
+        folders.write(paths, self.to_contents(), copies)
+
+    @classmethod
+    def load_classes(cls, paths: Folders) -> "OCONClassifier":
+        """Open what `save_classes` wrote. One sound copy of each class is enough."""
+        return folders.read(paths, Estimator.from_contents)
+
+    def _with_label(self, label: Any) -> Array:
+        if np.ndim(label) or isinstance(label, str) != isinstance(self.classes_[0], str):
+            raise ValueError(f"{label!r} is not one label like {self.classes_.tolist()[0]!r}")
+        if label != label or label in self.classes_.tolist():
+            raise ValueError(f"{label!r} is already a class, or is not a number")
+        return np.unique(np.append(self.classes_, label))
+
+    def _stand_ins(self, own: Floats) -> Floats:
+        """The new class's rows, moved to the mean of each other class."""
+        means = np.array([member.mean for member in self.members_])
+        spread = (own - own.mean(axis=0))[: max(5, 5000 // len(means))]
+        return np.vstack([means, (means[:, None] + spread).reshape(-1, own.shape[1])])
+
+    def _fit(self, workers: Workers, X: Any, y: Any, sample_weight: Any) -> None:
+        data = self._labelled(workers, X, y, sample_weight)
+        self.scaler_ = Scaler.for_inputs(workers, data.table, data.sample)
+        inputs = self.scaler_.apply_together(workers, data.table)
+        classes, labels = data.by_class(len(self.classes_)), data.labels[data.sample.rows]
+        sizes = [len(own) + rival_count(len(own), len(labels) - len(own)) for own in classes]
+        mine = workers.comm.deal(sizes)
+        engine = workers.local_engine
+        tasks = [lesson(engine, inputs, classes[i], data.sample[labels != i]) for i in mine]
+        members = self._teach(workers, inputs, tasks, [data.seed + i for i in mine])
+        self.members_ = workers.comm.collect(dict(zip(mine, members, strict=True)))
+        self._check_members(self.members_)
+
+    def _teach(
+        self, workers: Workers, inputs: Floats, tasks: Sequence[Lesson], seeds: Sequence[int]
+    ) -> list[Member]:
+        pairs = list(zip(tasks, seeds, strict=True))
+        if self.network == "cascade":
+            return [grow(workers.alone(), inputs, task, seed) for task, seed in pairs]
+        width, jobs, networks = inputs.shape[1], [], []
+        for task, seed in pairs:
+            rows = len(task.rows)
+            settings = self._settings(
+                rows,
+                seed,
+                rate=2 * usual_rate(width),
+                batch=min(max(rows // 16, 48), 240),
+                steps=min(max(rows // 4, 150), 1000),
+                epochs=5,
+            )
+            layers = random_layers(self._sizes(width, 2), np.random.default_rng(seed))
+            examples = task.rows, task.labels, relative(task.weights)
+            jobs.append(_core.BackpropJob(inputs, *examples, layers, self.activation, settings))
+            networks.append(Stack.of(layers, self.activation))
+        errors = _core.backpropagate_each(workers.local_engine, jobs)
+        return [
+            Member(network, task.mean, np.array(own))
+            for network, task, own in zip(networks, tasks, errors, strict=True)
+        ]
+
+    def _check_members(self, members: Sequence[Member]) -> None:
+        if self.network == "mlp":
+            weights = [array for m in members for array in m.to_contents().arrays.values()]
+            self._check_outcome([member.errors[-1] for member in members], weights)
+
+    def _scaled(self, engine: _core.Engine, rows: Array) -> Floats:
+        return self.scaler_.apply(engine, rows)
+
+    def _run(self, engine: _core.Engine, rows: Array) -> Doubles:
+        """The log of the chance that a network says yes, and all that were added later say no.
+
+        Those have met its class, while it has never met theirs.
+        """
+        inputs = self._scaled(engine, rows)
+        logits = np.array([member.logits(engine, inputs) for member in self.members_], np.float64)
+        scores = -np.logaddexp(0, -logits)
+        generations = np.array([member.generation for member in self.members_])
+        for added in np.flatnonzero(generations):
+            scores[generations < generations[added]] -= np.logaddexp(0, logits[added])
+        return scores.T
+
+    def summary(self) -> dict[str, str]:
+        units = sum(member.network.units for member in self.members_)
+        return {
+            "networks": f"{len(self.members_):,} networks with {count(units, 'hidden unit')}",
+            "trained": f"to errors of {max(errors[-1] for errors in self.errors_):.3g} or less",
+        }
+
+    def _export(self) -> Contents:
+        facts, arrays = super()._export()
+        facts["members"] = []
+        for number, member in enumerate(self.members_):
+            own, more = member.to_contents()
+            facts["members"].append(own)
+            arrays |= under(f"members/{number}", more)
+        return Contents(facts, arrays | self.scaler_.arrays("inputs"))
+
+    def _restore(self, contents: Contents) -> None:
+        super()._restore(contents)
+        self.scaler_ = Scaler.read(contents.arrays, "inputs", self.n_features_in_)
+        members = folders.members(contents)
+        self.members_ = [Member.from_contents(own, self.n_features_in_) for own in members]
+        if len(self.members_) != len(self.classes_):
+            raise ValueError("the networks do not match the classes")

@@ -1,0 +1,128 @@
+"""An OCON model as one file for each class, with copies in several folders."""
+
+import hashlib
+import json
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from hybridcc.io.archive import Contents, ModelFileError, read_archive, under, write_archive
+from hybridcc.models.sampling import digest
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+INDEX = "index.hcc"
+_CLASS_FILE = re.compile(r"class-[0-9a-f]{24}\.hcc")
+
+
+def members(model: Contents) -> list[Contents]:
+    parts = [Contents(facts, {}) for facts in model.facts["members"]]
+    for name, array in model.arrays.items():
+        if name.startswith("members/"):
+            _, number, own = name.split("/", 2)
+            parts[int(number)].arrays[own] = array
+    return parts
+
+
+def write(paths: Sequence[str | PathLike[str]], model: Contents, copies: int) -> None:
+    """Class files are named by their content, and written before any index names them.
+
+    So a save that is cut short leaves the earlier model whole.
+    """
+    folders = _folders(paths)
+    if copies < 1 or len({folder.resolve() for folder in folders}) < max(copies, len(folders)):
+        raise ValueError(f"{copies} copies need at least as many folders, and all different")
+    for folder in folders:
+        earlier = _open(folder / INDEX)
+        if earlier and earlier.facts.get("kind") != "OCONIndex":
+            raise ValueError(
+                f"{folder / INDEX}: this is another kind of file, so it is not replaced"
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+    names, kept = [], set()
+    for member in members(model):
+        names.append(name := _name(member))
+        # A class's folders follow from its content too, so adding one moves no other.
+        for copy in range(copies):
+            kept.add(path := folders[(int(name[6:14], 16) + copy) % len(folders)] / name)
+            if _member(path) is None:
+                write_archive(
+                    path, Contents({"kind": "OCONClass", "member": member.facts}, member.arrays)
+                )
+    facts = {"kind": "OCONIndex", "saved": time.time_ns(), "files": names, "copies": copies}
+    shared = {name: a for name, a in model.arrays.items() if not name.startswith("members/")}
+    for folder in folders:
+        write_archive(
+            folder / INDEX, Contents(facts | {"model": model.facts | {"members": []}}, shared)
+        )
+    for path in (path for folder in folders for path in folder.iterdir()):
+        if _CLASS_FILE.fullmatch(path.name) and path not in kept:
+            path.unlink()
+
+
+def read(paths: Sequence[str | PathLike[str]], restore: Callable[[Contents], T]) -> T:
+    folders = _folders(paths)
+    where = ", ".join(map(str, folders))
+    found = (_open(folder / INDEX) for folder in folders)
+    indexes = [index for index in found if index and index.facts.get("kind") == "OCONIndex"]
+    if not indexes:
+        raise ModelFileError(where, f"no folder has a sound {INDEX}")
+    try:
+        index, arrays = max(indexes, key=lambda index: index.facts["saved"])
+        facts, lost, thin = index["model"], [], 0
+        for number, (name, label) in enumerate(
+            zip(index["files"], arrays["classes"].tolist(), strict=True)
+        ):
+            copies = list(_copies(folders, name))
+            lost += [repr(label)] * (not copies)
+            thin += len(copies) < index["copies"]
+            for member in copies[:1]:
+                facts["members"].append(member.facts)
+                arrays |= under(f"members/{number}", member.arrays)
+        if not lost:
+            model = restore(Contents(facts, arrays))
+    except (LookupError, TypeError, ValueError) as error:
+        raise ModelFileError(where, f"its parts do not fit together ({error})") from error
+    if lost:
+        raise ModelFileError(
+            where, f"every copy is lost or damaged for class {', '.join(lost[:10])}"
+        )
+    if thin:
+        log.warning("%s: %d classes have lost a copy; save_classes restores it", where, thin)
+    return model
+
+
+def _folders(paths: Sequence[str | PathLike[str]]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+
+
+def _name(member: Contents) -> str:
+    arrays = digest(*(member.arrays[name] for name in sorted(member.arrays)))
+    text = json.dumps([member.facts, arrays], sort_keys=True)
+    return f"class-{hashlib.sha256(text.encode()).hexdigest()[:24]}.hcc"
+
+
+def _copies(folders: Sequence[Path], name: str) -> Iterator[Contents]:
+    if not _CLASS_FILE.fullmatch(name):
+        raise ValueError(f"{name!r} is not the name of a class's file")
+    return filter(None, (_member(folder / name) for folder in folders))
+
+
+def _member(path: Path) -> Contents | None:
+    """None unless the file holds what its name says."""
+    if (contents := _open(path)) is None:
+        return None
+    member = Contents(contents.facts.get("member", {}), contents.arrays)
+    return member if _name(member) == path.name else None
+
+
+def _open(path: Path) -> Contents | None:
+    try:
+        return read_archive(path)
+    except (OSError, ModelFileError):
+        return None
