@@ -44,7 +44,8 @@ class TorchMLP:
     A compiled mode compiles in the first fit of each shape, which should not be timed.
     """
 
-    activation, smoothing, device = staticmethod(functional.gelu), 0.05, "cpu"
+    activation: Any = staticmethod(functional.gelu)
+    smoothing, device = 0.05, "cpu"
 
     def __init__(
         self,

@@ -104,8 +104,8 @@ def section(orl: Path, by_networks: Axes, by_load: Axes) -> Iterator[str]:
         return [name, *map(percent, shares, [goal, 0, 0], [1] * 3)]
 
     yield "## Redundant parallel Hopfield networks"
-    yield prose(f"""Kim and Kiatama. Each network stores one image of each of five random people, in
-    {neurons:,} neurons, and the probe is an unseen image of one of them; {TRIALS:,} trials.""")
+    yield prose(f"""Kim and Kiatama. Each network stores one image of each of five random people,
+    in {neurons:,} neurons, and the probe is an unseen image of one of them; {TRIALS:,} trials.""")
     yield table(
         ["", "right", "wrong", "no match"],
         ["one network, published", "about 30%", "", ""],
@@ -126,8 +126,8 @@ def section(orl: Path, by_networks: Axes, by_load: Axes) -> Iterator[str]:
     Of five, {capacity[5]:.1%} stay as they are, and of six {capacity[6]:.1%}, where the paper has
     99%. Recall takes {1e6 * ours:.1f} µs a probe and network: {ratio} faster than NumPy's
     {1e3 * dense:.1f} ms with the dense weights and 400 probes at once.""")
-    yield prose("""The paper gives no clip limit for CLAHE, and it decides the result; ours is 40, on
-    8 × 8 tiles. All neurons are updated at once, and one whose field is zero keeps its state. Of
+    yield prose("""The paper gives no clip limit for CLAHE, and it decides the result; ours is 40,
+    on 8 × 8 tiles. All neurons are updated at once, and one whose field is zero keeps its state. Of
     networks that tie, the one wins whose image overlaps the probe most. Fabricated images are
     mirrored, or moved by a fortieth of a side. More than five people are stored three to a network,
     and only the five whom the probe overlaps most can win. "No match" is then rare, and no

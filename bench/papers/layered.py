@@ -22,7 +22,9 @@ def _race(
     goal: float,
 ) -> str:
     """Medians of three seeds. PyTorch gets scaled inputs, and its compiling, for free."""
-    entries = {"hybridcc": (lambda seed: ours(random_state=seed), raw)}
+    entries: dict[str, tuple[Callable[[int], Any], datasets.Split]] = {
+        "hybridcc": (lambda seed: ours(random_state=seed), raw)
+    }
     for mode in MODES:
         theirs(0, mode=mode, epochs=0.02).fit(scaled.X, scaled.y)
         entries[f"PyTorch, {mode}"] = partial(theirs, mode=mode), scaled
@@ -51,8 +53,8 @@ def _race(
 def section(orl: Path) -> Iterator[str]:
     raw = datasets.fashion()
     yield "## Multilayer perceptron"
-    yield prose("""Fashion-MNIST, with 256 GELU units and 8 epochs of AdamW in batches of 256; medians
-    of three seeds. PyTorch's scaling and compiling are not timed. The goal is twice its speed.""")
+    yield prose("""Fashion-MNIST, with 256 GELU units and 8 epochs of AdamW in batches of 256;
+    medians of three seeds. PyTorch's scaling and compiling are not timed. The goal is 2×.""")
     yield _race(
         partial(
             MLPClassifier,

@@ -92,7 +92,7 @@ def section(orl: Path, axes: Axes) -> Iterator[str]:
             percent(_accuracy(images, OCONClassifier(random_state=0)), 0.96),
         ],
     )
-    yield prose(f"""{verdict("every OCON network needs fewer epochs", epochs.max() < acon.n_epochs_)}
+    yield prose(f"""{verdict("each OCON network needs fewer epochs", epochs.max() < acon.n_epochs_)}
     Together they need {epochs.sum() / acon.n_epochs_:.1f} times as many.""")
     yield prose(f"""Our 200 images are the first ten people of ORL and their mirror images, as
     {COMPONENTS} principal components. Both kinds have 32 sigmoid units and a softmax, and descend

@@ -22,5 +22,5 @@ def marked(figure: str, meets_goal: bool) -> str:
     return figure if meets_goal else f"**{figure}**"
 
 
-def verdict(claim: str, holds: bool) -> str:
+def verdict(claim: str, holds: object) -> str:
     return f"The claim that {claim} {'holds' if holds else 'does not hold'} here."

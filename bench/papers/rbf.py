@@ -53,9 +53,9 @@ def section(orl: Path, axes: Axes) -> Iterator[str]:
     {verdict("symmetry finds better centres", gain > 0.002)} With three and five images it differs
     from Euclidean distance by {100 * gain:+.2f} points. With a centre on each image, the two are
     the same network.""")
-    yield prose("""Only the paper's abstract and introduction were at hand, so these are our choices.
-    Pixels are averaged down and standardised. Each person is clustered alone, starting from the
-    image nearest their mean and then each time from the farthest. Euclidean k-means comes first,
+    yield prose("""Only the paper's abstract and introduction were at hand, so these are our
+    choices. Pixels are averaged down and standardised. Each person is clustered alone, starting
+    from the image nearest their mean and then from the farthest. Euclidean k-means comes first,
     and symmetry then decides among the eight nearest centres. All Gaussians have one width. The
     outputs come from ridge regression, with the penalty chosen by leaving one image out. A probe is
     rejected if the best output leads by less than 0.5; the paper does not give its share.""")

@@ -5,11 +5,6 @@ namespace {
 
 constexpr Index kWindows = 36;  // At once. Their patches stay in L2.
 
-// Copies whole vectors, and so a little too much: a run is often far too short for memcpy.
-void copy_run(const float* from, Index count, float* to) {
-  for (Index i = 0; i < count; i += 4) std::memcpy(to + i, from + i, 4 * sizeof(float));
-}
-
 }  // namespace
 
 // Convolution is a product of the filters with one patch for each pixel. Patches are listed window
@@ -23,10 +18,10 @@ struct Convolver::Stage {
         first_sum(offset),
         parameters(start),
         flipped(start.cols, start.rows - 1),
-        maps(slots, (in.height + side - 1) * pitch + 4),
+        maps(slots, round_up((in.height + side - 1) * pitch, kPanel) + kPanel),
         map_deltas(threads, maps.cols),
         winners(slots, windows * cols),
-        patches(padded(threads * 4 * kWindows, start.rows + 4)),
+        patches(padded(threads * 4 * kWindows, start.rows + 2 * kPanel)),
         sums(threads * 4 * kWindows, cols),
         pooled(threads * kWindows, cols),
         gradient(start.rows, cols) {
@@ -40,6 +35,7 @@ struct Convolver::Stage {
         }
       }
     }
+    for (Index i = 0; i < patches.rows; ++i) patches[i][kPanel - 1] = 1;
     flip();
   }
 
@@ -54,30 +50,16 @@ struct Convolver::Stage {
     for (Index chunk = 0; chunk < chunks; ++chunk) visit(split(windows, chunk, chunks, 3));
   }
 
-  View<float> own_patches(int thread) const {
-    return {patches[thread * 4 * kWindows], 4 * kWindows, patches.cols, patches.stride};
-  }
-
-  View<float> gather(int thread, Index slot, Range chunk) const {
-    const View<float> own = own_patches(thread);
-    for (Index i = 0; i < 4 * chunk.size(); ++i) {
-      const float* corner = maps[slot] + corners[4 * chunk.begin + i];
-      own[i][0] = 1;
-      for (Index y = 0; y < side; ++y) copy_run(corner + y * pitch, run, own[i] + 1 + y * run);
-    }
-    return own;
-  }
-
-  void scatter(int thread, Range chunk) const {
-    const View<float> own = own_patches(thread);
-    for (Index i = 0; i < 4 * chunk.size(); ++i) {
-      for (Index y = 0; y < side; ++y) {
-        float* to = map_deltas[thread] + corners[4 * chunk.begin + i] + y * pitch;
-        const float* from = own[i] + y * run;
-#pragma omp simd
-        for (Index j = 0; j < run; ++j) to[j] += from[j];
-      }
-    }
+  // A patch starts a panel, and the constant 1 ends the one before.
+  simd::Patches patches_of(int thread, float* map, Range chunk) const {
+    return {map,
+            &corners[4 * chunk.begin],
+            4 * chunk.size(),
+            side,
+            run,
+            pitch,
+            patches[thread * 4 * kWindows] + kPanel,
+            patches.stride};
   }
 
   simd::Windows windows_of(int thread, Index slot, Range chunk) const {
@@ -148,8 +130,13 @@ void Convolver::forward(int thread, Index slot, const float* image, Jitter jitte
     const Panels& filters = stage.parameters.weights;
     stage.each_chunk([&](Range chunk) {
       const simd::Windows windows = stage.windows_of(thread, slot, chunk);
-      kernels_.assign({as_left(stage.gather(thread, slot, chunk)), filters.grid(), 4 * chunk.size(),
-                       filters.rows, filters.count},
+      const simd::Patches patches = stage.patches_of(thread, stage.maps[slot], chunk);
+      kernels_.cut_patches(patches);
+      kernels_.assign({{patches.rows - 1, patches.stride, 1},
+                       filters.grid(),
+                       patches.count,
+                       filters.rows,
+                       filters.count},
                       {windows.sums, stage.cols, kPanel});
       kernels_.pool(windows);
       for (Index i = chunk.begin; i < chunk.end; ++i) {
@@ -175,8 +162,9 @@ void Convolver::backward(int thread, Index slot, const float* deltas) const {
         std::copy_n(from, filters.cols, windows.values + (i - chunk.begin) * stage->cols);
       }
       kernels_.unpool(windows);
-      const View<float> patches = stage->gather(thread, slot, chunk);
-      kernels_.add_fixed({transposed(patches),
+      const simd::Patches patches = stage->patches_of(thread, stage->maps[slot], chunk);
+      kernels_.cut_patches(patches);
+      kernels_.add_fixed({{patches.rows - 1, 1, patches.stride},
                           {windows.sums, stage->cols, kPanel},
                           filters.rows,
                           4 * chunk.size(),
@@ -188,8 +176,8 @@ void Convolver::backward(int thread, Index slot, const float* deltas) const {
                        4 * chunk.size(),
                        filters.cols,
                        stage->flipped.count},
-                      as_grid(patches));
-      stage->scatter(thread, chunk);
+                      {patches.rows, patches.stride, kPanel});
+      kernels_.add_patches(stage->patches_of(thread, stage->map_deltas[thread], chunk));
     });
     if (first) return;
   }

@@ -151,7 +151,39 @@ void softmax(float* values, Index rows, Index cols, Index stride) {
   }
 }
 
-void pool(const Windows& w) {
+template <class Vector>
+SIMD_INLINE void cut_patches_by(const Patches p) {
+  for (Index i = 0; i < p.count; ++i) {
+    const float* from = p.map + p.corners[i];
+    float* to = p.rows + i * p.stride;
+    for (Index y = 0; y < p.side; ++y, from += p.pitch, to += p.run) {
+      Index j = 0;
+      do store(to + j, load<Vector>(from + j));
+      while ((j += sizeof(Vector) / sizeof(float)) < p.run);
+    }
+  }
+}
+
+void cut_patches(const Patches& p) {
+  using Four = float __attribute__((vector_size(16)));
+  p.run <= 4 ? cut_patches_by<Four>(p) : cut_patches_by<Floats>(p);
+}
+
+void add_patches(const Patches& patches) {
+  const Patches p = patches;
+  for (Index i = 0; i < p.count; ++i) {
+    float* to = p.map + p.corners[i];
+    const float* from = p.rows + i * p.stride;
+    for (Index y = 0; y < p.side; ++y, to += p.pitch, from += p.run) {
+      Index j = 0;
+      for (; j + kLanes <= p.run; j += kLanes) store(to + j, load(to + j) + load(from + j));
+      for (; j < p.run; ++j) to[j] += from[j];
+    }
+  }
+}
+
+void pool(const Windows& windows) {
+  const Windows w = windows;
   for (Index i = 0; i < w.count; ++i) {
     for (Index j = 0; j < w.cols; j += kLanes) {
       Floats best{};
@@ -167,7 +199,8 @@ void pool(const Windows& w) {
   }
 }
 
-void unpool(const Windows& w) {
+void unpool(const Windows& windows) {
+  const Windows w = windows;
   for (Index i = 0; i < w.count; ++i) {
     for (Index j = 0; j < w.cols; j += kLanes) {
       const Ints winner = widen(w.winners + i * w.cols + j);
@@ -200,6 +233,8 @@ extern const Kernels kernels{SIMD_NAME(SIMD_LEVEL),
                              descend,
                              finish,
                              softmax,
+                             cut_patches,
+                             add_patches,
                              pool,
                              unpool,
                              hamming};

@@ -70,6 +70,16 @@ struct Windows {
   Index count, cols;
 };
 
+// Patch i is `side` runs of `run` values that start `pitch` apart, from map + corners[i]. It is
+// laid end to end in row i of `rows`. Both the map and the rows need a panel of slack.
+struct Patches {
+  float* map;
+  const Index* corners;
+  Index count, side, run, pitch;
+  float* rows;
+  Index stride;
+};
+
 struct Kernels {
   const char* name;
   // out = AB
@@ -90,6 +100,10 @@ struct Kernels {
   void (*finish)(const Outputs&);
   // Each row becomes its softmax, with zero in the padding.
   void (*softmax)(float* values, Index rows, Index cols, Index stride);
+  // rows = the map's patches
+  void (*cut_patches)(const Patches&);
+  // the map's patches += rows
+  void (*add_patches)(const Patches&);
   // values = max(0, a window's sums), and winners = which of them that was
   void (*pool)(const Windows&);
   // sums = values at the winners, and 0 elsewhere

@@ -7,6 +7,7 @@
 #include <random>
 #include <vector>
 
+#include "base/team.hpp"
 #include "nn/layout.hpp"
 #include "simd/dispatch.hpp"
 
@@ -27,6 +28,8 @@ inline bool near(double got, double wanted, double tolerance) {
   std::fprintf(stderr, "got %.9g, wanted %.9g ± %.3g\n", got, wanted, tolerance);
   return false;
 }
+
+inline Context threads(int count) { return {count, 0, 1, {}, {}}; }
 
 inline std::vector<const simd::Kernels*> levels() {
   auto all = simd::supported();

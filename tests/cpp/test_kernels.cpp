@@ -71,13 +71,13 @@ void test_activation(const simd::Kernels& kernels, const Case& c, Activation kin
 }
 
 void test_adam(const simd::Kernels& kernels, const Case& c) {
-  const simd::AdamStep s{0.5f, 0.1f, 0.8f, 0.9f, 0.3f, 0.01f, 0.95f};
+  const simd::Step s{0.5f, 0.1f, 0.8f, 0.9f, 0.3f, 0.01f, 0.95f};
   const Matrix<float> w = random_matrix(c.product.rows, c.b.cols),
                       m = random_matrix(w.rows, w.cols);
   const Matrix<float> v(w.rows, w.cols);
   std::fill_n(v.data, v.rows * v.cols, 0.7f);
   const Panels weights(w), mean(m), square(v);
-  kernels.adam(c.product, s, weights.grid(), mean.grid().data, square.grid().data);
+  kernels.descend(c.product, s, weights.grid(), mean.grid().data, square.grid().data);
   c.each([&](Index i, Index j, double sum, double error) {
     const double g = 0.5 * sum + 0.1 * w[i][j];
     const double m1 = 0.8 * m[i][j] + 0.2 * g, v1 = 0.9 * 0.7 + 0.1 * g * g;
@@ -104,7 +104,8 @@ void test_softmax(const simd::Kernels& kernels, Index cols, float scale) {
   const Matrix<float> values = copy_of(old);
   const Matrix<std::int32_t> sums(3, stride);
   for (Index j = 0; j < stride; ++j) sums[1][j] = std::int32_t(j % 5 - 2) << 16;
-  kernels.finish({values.data, sums.data, bias.data, 0.5f, 3, cols, stride}, true);
+  kernels.finish({values.data, sums.data, bias.data, 0.5f, 3, cols, stride});
+  kernels.softmax(values.data, 3, cols, stride);
   for (Index i = 0; i < 3; ++i) {
     const auto share = [&](Index j) {
       return std::exp(0.5 * old[i][j] + bias[0][j] + sums[i][j] / 65536.0);

@@ -15,8 +15,6 @@ using simd::Activation;
 
 namespace {
 
-Context threads(int count) { return {count, 0, 1, {}, {}}; }
-
 struct Job {
   Job(Index n, Index inputs, Index n_outputs)
       : left(random_matrix(n, inputs)),
@@ -81,7 +79,7 @@ void test_block_gradient(const simd::Kernels& kernels, bool classes) {
     return total / 13;
   };
   // With an epsilon that dwarfs the gradient, Adam's first step is plain descent.
-  const AdamSettings descent{1e7f, 1e7f, 0, 0, 0.9f, 0.99f, 1e7f, 1};
+  const BlockSettings descent{1e7f, 1e7f, {0, 0, 0.9f, 0.99f, 1e7f, 1}};
   const Goal goal = classes ? Goal{job.labels, {}, 0.1f} : Goal{{}, job.values};
   const auto u = copy_of(units), o = copy_of(output), b = copy_of(bias);
   train_block(kernels, threads(1), job.features, goal, {job.rows.data(), 1, 13, 13}, descent,
@@ -141,7 +139,7 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
     const Patterns patterns{job.rows, job.weights, job.values};
     const QuickpropSettings quickprop{1e-4f, 2, 1e-4f, 8, 3, 0};
     train_block(kernels, context, job.features, {job.labels, {}, 0.1f},
-                {job.rows.data(), 5, 122, 122}, {0.01f, 0.01f}, {u, o, b, frozen, 0.7f});
+                {job.rows.data(), 5, 122, 122}, {0.01f, 0.01f, {}}, {u, o, b, frozen, 0.7f});
     train_outputs(kernels, context, job.features, patterns, Activation::sigmoid, quickprop, direct);
     train_pool(kernels, context, job.features, patterns, Activation::gaussian, quickprop, units,
                pool, covariances);

@@ -135,3 +135,13 @@ def test_databases_of_every_version_still_recognise(version):
     for name, probes in ("photos", photos), ("faces", pairs):
         recognizer = load(Path(__file__).with_name("fixtures") / f"v{version}_{name}.hcc")
         assert [match.identity for match in recognizer.identify(probes)] == ["Zoë", "007", None]
+
+
+@pytest.mark.parametrize("model", ["mlp", "ocon", "rbf", "hopfield", "cnn"])
+def test_every_kind_of_network_can_name_faces(model, tmp_path):
+    gallery = {f"p{person}": [photo(person, 0), photo(person, 1)] for person in range(3)}
+    FaceRecognizer(model).enroll(gallery).save(tmp_path / "faces.hcc")
+    opened = load(tmp_path / "faces.hcc")
+    assert type(opened.classifier_).__name__.lower().startswith(model)
+    matches = opened.identify([photo(person, 2) for person in range(3)])
+    assert [match.best_match for match in matches] == list(gallery)

@@ -7,7 +7,15 @@ import numpy as np
 from mpi4py import MPI
 from sklearn.base import clone
 
-from hybridcc import CascadeClassifier, CascadeRegressor
+from hybridcc import (
+    CascadeClassifier,
+    CascadeRegressor,
+    CNNClassifier,
+    HopfieldClassifier,
+    MLPClassifier,
+    OCONClassifier,
+    RBFClassifier,
+)
 from hybridcc.models.sampling import digest
 
 rng = np.random.default_rng(0)
@@ -27,13 +35,26 @@ jobs = {
         X[:700, :4],
         values[:700],
     ),
+    "mlp": (MLPClassifier((150, 140, 20), max_epochs=1, batch_size=200), X[:1990], labels[:1990]),
+    "ocon": (OCONClassifier(max_epochs=2), X[:2000, :50], labels[:2000]),
+    "ocon of cascades": (OCONClassifier(network="cascade"), X[:200, :4], labels[:200]),
+    "rbf": (RBFClassifier(40), X[:900, :30], labels[:900]),
+    "hopfield": (HopfieldClassifier(image_shape=(20, 25)), X[:40], np.arange(40) % 7),
+    "cnn": (
+        CNNClassifier(image_shape=(10, 25, 2), max_epochs=1, shift=1, mirror=True),
+        X[:333],
+        labels[:333],
+    ),
 }
 comm, digests = MPI.COMM_WORLD.Dup(), {}
 for name, (model, inputs, targets) in jobs.items():
     model = clone(model.set_params(comm=comm, n_threads=int(sys.argv[1]), random_state=1))
     model.fit(inputs, targets, sample_weight=1 + np.arange(len(inputs)) % 3)
-    assert model.comm is comm and model.n_units_ > 0, name
-    digests[name] = digest(*model._export().arrays.values()), [h["loss"] for h in model.history_]
+    assert model.comm is comm and getattr(model, "n_units_", 1) > 0, name
+    digests[name] = (
+        digest(*model._export().arrays.values()),
+        [h["loss"] for h in getattr(model, "history_", [])],
+    )
 everyone = comm.gather(digests)
 if comm.rank == 0:
     print(json.dumps(everyone))

@@ -49,6 +49,14 @@ def test_every_format_version_still_predicts_the_same(version):
         np.testing.assert_allclose(got, wanted, atol=1e-3)
 
 
+@pytest.mark.parametrize("kind", ["mlp", "ocon", "rbf", "hopfield", "cnn"])
+@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
+def test_the_other_networks_of_every_version_give_the_same_outputs(version, kind):
+    saved = json.loads((FIXTURES / f"v{version}_networks.json").read_text())
+    outputs = load(FIXTURES / f"v{version}_{kind}.hcc")._outputs(np.array(saved["probes"]))
+    np.testing.assert_allclose(outputs, saved[kind], atol=1e-3)
+
+
 def rezipped(path, change, compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(SAVED) as old, zipfile.ZipFile(path, "w", compression) as new:
         for name in old.namelist():

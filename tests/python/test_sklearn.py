@@ -11,7 +11,15 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hybridcc import CascadeClassifier, CascadeRegressor
+from hybridcc import (
+    CascadeClassifier,
+    CascadeRegressor,
+    CNNClassifier,
+    HopfieldClassifier,
+    MLPClassifier,
+    OCONClassifier,
+    RBFClassifier,
+)
 
 
 @parametrize_with_checks(
@@ -19,6 +27,13 @@ from hybridcc import CascadeClassifier, CascadeRegressor
         kind(growth, max_units=units, n_threads=1)
         for kind in (CascadeClassifier, CascadeRegressor)
         for growth, units in (("block", 48), ("classic", 4))
+    ]
+    + [
+        MLPClassifier(32),
+        OCONClassifier(8),
+        RBFClassifier(20),
+        HopfieldClassifier(),
+        CNNClassifier(max_epochs=20),
     ]
 )
 def test_estimator_checks(estimator, check):

@@ -3,9 +3,10 @@
 import json
 
 import numpy as np
+import pytest
 
 from bench import datasets
-from hybridcc import CascadeClassifier
+from hybridcc import CascadeClassifier, CNNClassifier, HopfieldClassifier, RBFClassifier
 from support import run_python, succeeds
 
 
@@ -32,3 +33,18 @@ def test_letter_and_satellite_medians():
 
 def test_orl_faces_from_five_pictures_each():
     assert np.mean([accuracy(split) for split in datasets.orl_splits(5)]) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("model", "size", "splits", "least"),
+    [
+        (RBFClassifier(), (16, 16), 10, 0.962),
+        (HopfieldClassifier(image_shape=(112, 92)), (92, 112), 10, 0.8),
+        (CNNClassifier(image_shape=(28, 23), mirror=True), (23, 28), 2, 0.962),
+    ],
+    ids=["rbf", "hopfield", "cnn"],
+)
+def test_the_papers_networks_on_orl(model, size, splits, least):
+    model.set_params(random_state=0)
+    chosen = list(datasets.orl_splits(5, datasets.orl_images(size=size)))[:splits]
+    assert np.mean([model.fit(s.X, s.y).score(s.X_test, s.y_test) for s in chosen]) >= least

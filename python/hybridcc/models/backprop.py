@@ -83,7 +83,7 @@ class Backprop(Classifier):
         """The defaults are this rate for Adam, and at least these steps and epochs."""
         adam, batch = self.solver == "adam", self.batch_size or batch
         epochs = max(epochs, math.ceil(steps / math.ceil(rows / batch)))
-        usual_decay = 0.1 * (adam and not self.error_goal) * min(max(2000 / rows, 1), 5)
+        usual_decay = 0.1 * (adam and not self.error_goal) * min(max(3000 / rows, 1), 10)
         descent = _core.Descent(
             decay=usual_decay if self.weight_decay is None else self.weight_decay,
             ridge=0,

@@ -160,7 +160,8 @@ class CNNClassifier(
 
     def _convolutions(self) -> dict[str, Any]:
         side = math.isqrt((len(self.filters_[0]) - 1) // self.image_shape_[2])
-        return {"image": self.image_shape_, "side": side, "filters": self.filters_}
+        filters = [np.require(stage, requirements="W") for stage in self.filters_]
+        return {"image": self.image_shape_, "side": side, "filters": filters}
 
     def _flat_width(self) -> int:
         height, width = (-(-side >> len(self.filters_)) for side in self.image_shape_[:2])

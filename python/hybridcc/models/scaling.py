@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, Indices, chosen_chunks, chunks, native, spans
 from hybridcc.io.archive import checked, under
-from hybridcc.models.sampling import SMALL_TABLE, Sample
-from hybridcc.parallel import Communicator, Workers, one_blas_thread
+from hybridcc.models.sampling import Sample
+from hybridcc.parallel import Communicator, Workers
 
-_DAMPED_AXES = 16
 _LARGEST_INPUT = 1e12  # Far outside any training data, and small enough that no layer overflows.
 
 
@@ -65,7 +63,21 @@ class Scaler:
 
     @classmethod
     def for_inputs(cls, workers: Workers, table: Array, sample: Sample) -> "Scaler":
-        return cls.fit(workers, table, sample).without_sentinels(workers.shards, table, sample)
+        scaler = cls.fit(workers, table, sample).without_sentinels(workers.shards, table, sample)
+        return scaler._with_components_in_proportion()
+
+    def _with_components_in_proportion(self) -> "Scaler":
+        """Columns that are centred, and ever smaller, are principal components.
+
+        The last ones are mostly noise, so they are left smaller than the first, within a bound.
+        """
+        scale = self.scale
+        if len(scale) < 10 or (np.abs(self.centre) > scale / 2).any() or scale[0] <= 2 * scale[-1]:
+            return self
+        if np.corrcoef(scale.argsort(kind="stable"), np.arange(len(scale)))[0, 1] > -0.95:
+            return self
+        shares = np.maximum(scale / np.sqrt(np.square(scale).mean()), 0.25)
+        return replace(self, gain=self.gain * shares, limit=(self.limit * shares).astype("f4"))
 
     @classmethod
     def read(cls, arrays: Mapping[str, Array], name: str, columns: int) -> "Scaler":
@@ -116,42 +128,6 @@ class Scaler:
         """The columns that were constant, and in this table are not that constant."""
         constant = np.flatnonzero(self.gain == 0)
         return constant[(table[:, constant] != self.centre[constant]).any(axis=0)]
-
-    def damp_main_axes(self, workers: Workers, table: Array, sample: Sample) -> "Scaler":
-        """Shrink the strongest principal axes of a large, wide table to the strength of the next.
-
-        Where columns move together, as pixels do, those axes limit the step size for all others.
-        No information is lost. A collective call.
-        """
-        n_columns = table.shape[1]
-        if (
-            n_columns < 4 * _DAMPED_AXES
-            or (n_rows := workers.shards.total(len(sample))) <= SMALL_TABLE
-        ):
-            return self
-        mine = -(-min(1024, 2**23 // n_columns + 32) * len(sample) // n_rows)
-        z = workers.shards.concatenate(self.apply(workers.engine, table[sample.rows[:mine]]))
-        with one_blas_thread():
-            # Subspace iteration, from a fixed start.
-            basis = z[: 2 * _DAMPED_AXES].T
-            for _ in range(2):
-                basis = linalg.qr(z.T @ (z @ basis), mode="economic")[0]
-            _, strengths, turn = linalg.svd(z @ basis, full_matrices=False)
-            axes = basis @ turn[:_DAMPED_AXES].T
-        strengths = strengths[:_DAMPED_AXES] + 1e-6
-        # The floor protects a table that has fewer real axes than are damped.
-        shrink = np.maximum(strengths[-1] / strengths, 0.1)
-        energy = np.square(z).sum(dtype=np.float64) + 1e-6
-        removed = (np.square(strengths) * (1 - np.square(shrink))).sum()
-        boost = float(np.sqrt(energy / (energy - removed)))
-        damped = replace(
-            self,
-            gain=self.gain * boost,
-            limit=self.limit * boost,
-            axes=np.ascontiguousarray(axes),
-            correction=np.ascontiguousarray((axes * (shrink - 1)).T),
-        )
-        return workers.comm.from_first(damped)  # BLAS may round differently on another node.
 
     def apply_together(self, workers: Workers, table: Array) -> Floats:
         """`apply`, shared among the replicas."""

@@ -18,6 +18,7 @@ from hybridcc.models.cascade.classic import ClassicRule
 from hybridcc.models.cascade.growth import Growth, Round, Rule, State
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.parameters import CascadeParameters
+from hybridcc.models.damping import damp_main_axes
 from hybridcc.models.mixing import are_mixed, mix
 from hybridcc.models.objectives import Objective
 from hybridcc.models.sampling import (
@@ -120,7 +121,7 @@ class Cascade(CascadeParameters):
         if scaler is None:
             scaler = Scaler.for_inputs(workers, X, rows.sample)
             if self.growth == "block" and may_turn:
-                scaler = scaler.damp_main_axes(workers, X, rows.sample)
+                scaler = damp_main_axes(workers, scaler, X, rows.sample)
         elif warm and len(deaf := np.unique(shards.concatenate(scaler.ignored_but_varying(X)))):
             message = f"columns {deaf.tolist()} were constant in the first fit, and stay ignored"
             warnings.warn(message, stacklevel=5)

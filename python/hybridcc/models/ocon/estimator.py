@@ -14,6 +14,7 @@ from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.io.archive import Contents, under
 from hybridcc.models.backprop import TRAINING_DOC, Backprop, random_layers, relative, usual_rate
 from hybridcc.models.base import Estimator
+from hybridcc.models.damping import damp_within_classes
 from hybridcc.models.layers import Stack
 from hybridcc.models.ocon import folders
 from hybridcc.models.ocon.member import Lesson, Member, grow, lesson, rival_count
@@ -32,7 +33,7 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
 
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int, default=(32,)
+    hidden_layer_sizes : sequence of int, default=(64,)
     network : {{"mlp", "cascade"}}, default="mlp"
         A cascade chooses its own size and schedule, and ignores the other training parameters.
     {TRAINING_DOC}
@@ -61,7 +62,7 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
 
     def __init__(
         self,
-        hidden_layer_sizes: int | Sequence[int] = (32,),
+        hidden_layer_sizes: int | Sequence[int] = (64,),
         *,
         network: str = "mlp",
         activation: str = "gelu",
@@ -138,7 +139,10 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
 
     def _fit(self, workers: Workers, X: Any, y: Any, sample_weight: Any) -> None:
         data = self._labelled(workers, X, y, sample_weight)
-        self.scaler_ = Scaler.for_inputs(workers, data.table, data.sample)
+        scaler = Scaler.for_inputs(workers, data.table, data.sample)
+        self.scaler_: Scaler = damp_within_classes(
+            workers, scaler, data.table, data.sample, data.labels
+        )
         inputs = self.scaler_.apply_together(workers, data.table)
         classes, labels = data.by_class(len(self.classes_)), data.labels[data.sample.rows]
         sizes = [len(own) + rival_count(len(own), len(labels) - len(own)) for own in classes]
