@@ -140,7 +140,8 @@ def k_means(rows, count, symmetry):
 
     for distance in [apart] * 20 + [mirrored] * 20 * symmetry:
         owners = distance(centres).argmin(axis=1)
-        centres = np.array([rows[owners == c].mean(axis=0) for c in range(count)])
+        for centre in set(owners):
+            centres[centre] = rows[owners == centre].mean(axis=0)
     return centres
 
 
