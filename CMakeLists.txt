@@ -1,9 +1,10 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.26)
 project(hybridcc LANGUAGES CXX)
 
 option(HYBRIDCC_TESTS "Build the C++ tests" OFF)
 option(HYBRIDCC_SANITIZE "Build with ASan and UBSan" OFF)
 option(HYBRIDCC_WERROR "Treat warnings as errors" OFF)
+set(HYBRIDCC_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if nvcc is found")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,10 +14,12 @@ find_package(OpenMP REQUIRED)
 
 # Left to itself, the compiler may fuse a*b+c in one tile shape and not in another, and the
 # result would then depend on how the work was split. The kernels fuse by hand instead.
-add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow)
+set(options -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow)
 if(HYBRIDCC_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND options -Werror)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 if(HYBRIDCC_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=address,undefined)
@@ -72,9 +75,11 @@ if(SKBUILD)
     csrc/bindings/module.cpp csrc/bindings/networks.cpp csrc/bindings/geometry.cpp)
   target_link_libraries(_core PRIVATE engine)
   install(TARGETS _core DESTINATION hybridcc)
+  include(csrc/cuda/module.cmake)
 endif()
 
 if(HYBRIDCC_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/cuda)
 endif()

@@ -3,8 +3,8 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(BIN):$(PATH)
 
-CXX_SOURCES := $(shell find csrc tests/cpp bench -name '*.[ch]pp')
-NATIVE := CMakeLists.txt $(filter csrc/%,$(CXX_SOURCES))
+CXX_SOURCES := $(shell find csrc tests bench -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu*')
+NATIVE := CMakeLists.txt csrc/cuda/module.cmake $(filter csrc/%,$(CXX_SOURCES))
 WERROR ?= OFF
 PIP := $(BIN)/python -m pip install --quiet
 

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hybridcc.models.cascade.block import BLOCK_PERIOD, schedule
+from hybridcc.models.cascade.block import BLOCK_PERIOD
+from hybridcc.models.cascade.schedule import schedule
 
 _UNITS = 128
 _OTHERS_A_FIT, _OTHERS_A_ROUND = 35, 12  # Small collectives: checks, scaling and scores.

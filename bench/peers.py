@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -68,3 +69,10 @@ def timed(model: Any, split: Split) -> tuple[float, float]:
     model.fit(split.X, split.y)
     seconds = time.perf_counter() - start
     return model.score(split.X_test, split.y_test), seconds
+
+
+def median_run(make: Callable[[int], Any], split: Split, seeds: range) -> tuple[float, float]:
+    """`timed`, as medians over the seeds. The first is run twice, to warm up."""
+    make(seeds[0]).fit(split.X, split.y)
+    score, seconds = np.median([timed(make(seed), split) for seed in seeds], axis=0)
+    return score, seconds

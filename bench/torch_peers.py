@@ -29,7 +29,7 @@ def _outputs(x: Any, weights: Sequence[Any], biases: Sequence[Any], activation: 
 
 
 @cache
-def _loss(mode: str, device: str) -> Callable[..., Any]:
+def loss_function(mode: str, device: str) -> Callable[..., Any]:
     def loss(inputs: Any, labels: Any, rows: Any, smoothing: float, *network: Any) -> Any:
         with torch.autocast(device, torch.bfloat16, "bfloat16" in mode, cache_enabled=False):
             outputs = _outputs(inputs[rows], *network)
@@ -72,7 +72,7 @@ class TorchMLP:
 
     def _descend(self, inputs: Any, labels: Any, batches: Any) -> None:
         optimiser = torch.optim.AdamW(self.network[0] + self.network[1], self.rate, fused=True)
-        loss = _loss(self.mode, self.device)
+        loss = loss_function(self.mode, self.device)
         for step, rows in enumerate(batches):
             optimiser.param_groups[0]["lr"] = self._rate(step, len(batches))
             optimiser.zero_grad()

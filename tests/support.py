@@ -1,5 +1,7 @@
 """Helpers for all Python tests."""
 
+import functools
+import importlib.util
 import json
 import os
 import shutil
@@ -22,6 +24,16 @@ def need(present, what):
     if os.environ.get("CI", "").lower() == "true":
         pytest.fail(f"{what} is missing, and CI must have it")
     pytest.skip(f"{what} is missing")
+
+
+@functools.cache
+def emulated_back_end():
+    """hybridcc._cuda as `make test-cpp` builds it against tests/cuda/emulator."""
+    found = list(ROOT.glob("build/release/tests/cuda/_cuda.*.so"))
+    need(found, "the emulated CUDA module")
+    spec = importlib.util.spec_from_file_location("emulated._cuda", found[0])
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
 
 
 def python_command(*arguments, ranks=None):

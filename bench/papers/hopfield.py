@@ -130,8 +130,8 @@ def section(orl: Path, by_networks: Axes, by_load: Axes) -> Iterator[str]:
     on 8 × 8 tiles. All neurons are updated at once, and one whose field is zero keeps its state. Of
     networks that tie, the one wins whose image overlaps the probe most. Fabricated images are
     mirrored, or moved by a fortieth of a side. More than five people are stored three to a network,
-    and only the five whom the probe overlaps most can win. "No match" is then rare, and no
-    defence against strangers.""")
+    and only the five whom the probe overlaps most can win. A recall counts only if the overlap was
+    above the median between two people's images. That rejects noise, but few strangers.""")
 
     for shares, name in zip(curve.T, ("right", "wrong", "no match"), strict=True):
         by_networks.plot(NETWORKS, 100 * shares, "o-", label=f"ours, {name}")

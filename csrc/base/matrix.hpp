@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -24,7 +25,10 @@ struct View {
   Index rows = 0, cols = 0, stride = 0;
 
   T* operator[](Index row) const { return data + row * stride; }
-  operator View<const T>() const { return {data, rows, cols, stride}; }
+  template <std::same_as<const T> Fixed>
+  operator View<Fixed>() const {
+    return {data, rows, cols, stride};
+  }
 };
 
 // Starts as zeros. Rows are `stride` apart, which defaults to the number of columns.

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "nn/layout.hpp"
+#include "nn/block.hpp"
 
 namespace hybridcc::bindings {
 
@@ -41,6 +41,11 @@ std::vector<View<T>> views(const std::vector<py::array>& arrays) {
   std::vector<View<T>> all;
   for (const auto& array : arrays) all.push_back(view<T>(array));
   return all;
+}
+
+inline nn::Goal goal(const py::array& targets, float smoothing) {
+  if (holds<std::int32_t>(targets)) return {span<const std::int32_t>(targets), {}, smoothing};
+  return {{}, view<const float>(targets)};
 }
 
 inline nn::Features features(const std::vector<py::array>& arrays) {

@@ -81,14 +81,11 @@ void bind_block(py::module_& m) {
       [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
          py::array batches, const nn::BlockSettings& settings, py::array units, py::array output,
          py::array bias, py::array frozen_outputs, float carry, Index period, float share) {
-        const nn::Goal goal = holds<std::int32_t>(targets)
-                                  ? nn::Goal{span<const std::int32_t>(targets), {}, smoothing}
-                                  : nn::Goal{{}, view<const float>(targets)};
         const nn::Block block{view<float>(units), view<float>(output), view<float>(bias),
                               view<const float>(frozen_outputs), carry};
-        return without_gil(nn::train_block, e.kernels, e.context, features(parts), goal,
-                           view<const std::int64_t>(batches), settings, block,
-                           nn::Averaging{period, share});
+        return without_gil(nn::train_block, e.kernels, e.context, features(parts),
+                           goal(targets, smoothing), view<const std::int64_t>(batches), settings,
+                           block, nn::Averaging{period, share});
       },
       "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a,
       "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a, "period"_a = 0,

@@ -130,11 +130,8 @@ void check(const Features& features, const Goal& goal, View<const std::int64_t> 
           "output weights do not fit the block");
   require(block.frozen_outputs.rows == rows && block.frozen_outputs.cols == outputs,
           "frozen outputs have the wrong shape");
-  require(goal.labels.empty() ? goal.values.rows == rows && goal.values.cols == outputs
-                              : std::ssize(goal.labels) == rows,
-          "targets have the wrong shape");
   require(batches.cols > 0, "batches are empty");
-  for (const auto label : goal.labels) require(0 <= label && label < outputs, "label out of range");
+  goal.check(rows, outputs);
   for (Index i = 0; i < batches.rows; ++i) features.check({batches[i], std::size_t(batches.cols)});
 }
 

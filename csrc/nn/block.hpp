@@ -13,6 +13,13 @@ struct Goal {
   std::span<const std::int32_t> labels;
   View<const float> values;
   float smoothing = 0;
+
+  void check(Index rows, Index outputs) const {
+    require(labels.empty() ? values.rows == rows && (values.cols == outputs || rows == 0)
+                           : std::ssize(labels) == rows,
+            "targets have the wrong shape");
+    for (const auto label : labels) require(0 <= label && label < outputs, "label out of range");
+  }
 };
 
 struct BlockSettings {

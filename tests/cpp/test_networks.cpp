@@ -20,7 +20,7 @@ using Results = std::vector<double>;
 
 template <class T>
 void append(Results& all, const Matrix<T>& m) {
-  all.insert(all.end(), m.data, m.data + m.rows * m.cols);
+  for (Index i = 0; i < m.rows * m.cols; ++i) all.push_back(m.data[i]);
 }
 
 template <class Run>

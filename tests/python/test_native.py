@@ -2,34 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy.special import softmax
 
 from hybridcc import _core
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer
+from oracles import ACTIVATIONS, SETTINGS, normal, trained_block, with_ones
 
 pytestmark = pytest.mark.parametrize("level", _core.simd_levels())
-
-
-def gelu(z):
-    u = np.clip(z / 2, -1, 1)
-    gate = 0.5 + 0.75 * u - 0.25 * u**3
-    return z * gate, gate + 0.75 * u * (1 - u**2)
-
-
-ACTIVATIONS = {
-    "gelu": lambda z: gelu(z)[0],
-    "sigmoid": lambda z: np.tanh(z / 2) / 2,
-    "gaussian": lambda z: np.exp(-(z**2) / 2),
-}
-
-
-def normal(rng, *shape):
-    return rng.standard_normal(shape, np.float32)
-
-
-def with_ones(x):
-    return np.column_stack([np.ones(len(x)), x])
 
 
 @pytest.mark.parametrize(
@@ -40,15 +19,14 @@ def test_block_training_follows_adamw(level, batch, inputs, units, outputs):
     x, frozen = normal(rng, 60, inputs), normal(rng, 60, outputs)
     labels, batches = rng.integers(outputs, size=60, dtype="i4"), rng.integers(60, size=(6, batch))
     got = [normal(rng, 1 + inputs, units) / 4, normal(rng, units, outputs), normal(rng, outputs)]
-    wanted = [array.astype(float) for array in got]
-    settings = dict(decay=0.1, ridge=0.02, beta1=0.8, beta2=0.9, epsilon=1e-2, warmup=2)
+    wanted = trained_block(got, x, labels, frozen, batches)
     _core.train_block(
         _core.Engine(level, 2),
         [x],
         targets=labels,
         smoothing=0.1,
         batches=batches,
-        settings=_core.BlockSettings(0.02, 0.03, _core.Descent(**settings)),
+        settings=SETTINGS,
         units=got[0],
         output=got[1],
         bias=got[2],
@@ -56,20 +34,6 @@ def test_block_training_follows_adamw(level, batch, inputs, units, outputs):
         carry=0.5,
     )
 
-    means, squares = ([np.zeros_like(array) for array in wanted] for _ in range(2))
-    for t, rows in enumerate(batches, 1):
-        w, v, b = wanted
-        hidden, slopes = gelu(with_ones(x[rows]) @ w)
-        goal = 0.9 * np.eye(outputs)[labels[rows]] + 0.1 / outputs
-        errors = (softmax(0.5 * frozen[rows] + b + hidden @ v, axis=1) - goal) / batch
-        gradients = with_ones(x[rows]).T @ (errors @ v.T * slopes), hidden.T @ errors, errors.sum(0)
-        for i, (peak, penalised) in enumerate([(0.02, 1), (0.03, 1), (0.03, 0)]):
-            rate = peak * min(t / 2, 1 - (t - 1) / 6)
-            gradient = gradients[i] + 0.02 * penalised * wanted[i]
-            means[i] += 0.2 * (gradient - means[i])
-            squares[i] += 0.1 * (gradient**2 - squares[i])
-            step = means[i] / (1 - 0.8**t) / (np.sqrt(squares[i] / (1 - 0.9**t)) + 1e-2)
-            wanted[i] = wanted[i] * (1 - rate * 0.1 * penalised) - rate * step
     for ours, exact in zip(got, wanted, strict=True):
         np.testing.assert_allclose(ours, exact, atol=1e-4)
 

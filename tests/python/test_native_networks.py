@@ -10,12 +10,9 @@ from skimage.filters import gaussian
 
 from hybridcc import _core
 from hybridcc.models.hopfield import MOST_UPDATES, Networks
+from oracles import normal
 
 pytestmark = pytest.mark.parametrize("level", _core.simd_levels())
-
-
-def normal(rng, *shape):
-    return rng.standard_normal(shape, np.float32)
 
 
 def convolved(images, filters, side):

@@ -90,7 +90,9 @@ def test_adding_a_class_leaves_the_others_alone(network, with_others):
     assert fingerprints(model)[:3] + fingerprints(model)[4:] == before
     right = model.predict(X[TEST]) == y[TEST]
     assert min(right.mean(), right[y[TEST] == 3].mean()) > 0.88
-    for label in 3, "three", [11, 12]:
+    assert model.add_class(10.0, X[:9] * 2, known[:1]).score(X[TEST], y[TEST]) > 0.85
+    assert model.classes_.dtype == y.dtype
+    for label in 3, "three", [11, 12], b"x", 11.5, None, np.inf:
         with pytest.raises(ValueError, match=r"already a class|not one label"):
             model.add_class(label, new)
 
@@ -113,6 +115,11 @@ def test_classes_are_stored_apart_and_outlive_a_folder(tmp_path, caplog):
         path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(ValueError, match="every copy is lost or damaged for class"):
         OCONClassifier.load_classes(folders)
+    other = OCONClassifier(2).fit(X[:50], y[:50])
+    with pytest.raises(ValueError, match="replace=True"):
+        other.save_classes(folders)
+    other.save_classes([tmp_path / "stale" / "no folder", *folders[:2]], replace=True)
+    assert fingerprints(OCONClassifier.load_classes(folders[1])) == fingerprints(other)
     with pytest.raises(ValueError, match="all different"):
         model.save_classes([folders[0], folders[0]])
 
@@ -141,6 +148,22 @@ def test_hopfield_fabricates_images_and_finds_no_match_in_a_mixture():
     assert len(np.unique(model.networks_.patterns, axis=0)) == 27
     assert model.predict(faces[:, :, ::-1]).tolist() == list("abc")
     assert not model.rejects(faces[:, :, ::-1]).any()
+
+
+def test_hopfield_rejects_noise_among_many_people():
+    model = HopfieldClassifier(random_state=0).fit(
+        [np.array(photo(p, 0)) for p in range(20)], range(20)
+    )
+    assert model.rejects(np.random.default_rng(0).random((30, 120, 96))).all()
+    assert not model.rejects([np.array(photo(3, 1, side_deg=0))]).any()
+
+
+def test_a_wild_pixel_does_not_blind_a_cnn_and_a_dead_one_warns():
+    images = X[:300].copy()
+    images[5, 20] = 1e6
+    assert CNNClassifier(random_state=0).fit(images, y[:300]).score(X[300:600], y[300:600]) > 0.85
+    with pytest.warns(ConvergenceWarning, match="chance"):
+        CNNClassifier(learning_rate=1, random_state=0).fit(images, y[:300])
 
 
 def test_a_cnn_sees_colour_and_feeds_a_cascade():

@@ -8,6 +8,7 @@ from itertools import groupby
 import hybridcc
 from hybridcc.cli.job import Job
 from hybridcc.parallel import Workers
+from hybridcc.parallel.cards import visible_cards
 from hybridcc.parallel.cores import PINNED
 from hybridcc.parallel.launcher import mpi_library
 from hybridcc.parallel.workers import simd_levels
@@ -27,7 +28,7 @@ def doctor(job: Job) -> None:
         "SIMD": f"{workers.simd} (of {', '.join(simd_levels())})",
         "MPI": mpi_library()
         or "none found; for ranks, load an MPI module or add the [mpich] extra",
-        "GPU": "not used: this build has no CUDA back end",
+        "GPU": _cards(),
         "ranks": str(job.comm.size),
         "hosts": str(len(set(hosts))),
     } | {f"rank {rank}": text for rank, text in enumerate(lines)}
@@ -35,6 +36,13 @@ def doctor(job: Job) -> None:
     if pinned or workers.complaint:
         facts["note"] = workers.complaint or PINNED
     job.result("\n".join(f"{name:<10}{value}" for name, value in facts.items()))
+
+
+def _cards() -> str:
+    try:
+        return ", ".join(f"{card.name} ({card.bytes / 2**30:.0f} GiB)" for card in visible_cards())
+    except ValueError as error:
+        return str(error)
 
 
 def _ranges(numbers: frozenset[int]) -> str:

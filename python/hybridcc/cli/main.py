@@ -30,6 +30,12 @@ class Model(StrEnum):
     cnn = "cnn"
 
 
+class Device(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+    mixed = "mixed"
+
+
 TableFile = Annotated[
     Path, Argument(metavar="TABLE", help="CSV, TSV, Parquet or NPZ, or a folder of them.")
 ]
@@ -82,6 +88,10 @@ def train(
     checkpoint: Annotated[
         Path | None, Option(metavar="FILE", help="Save every round here, and resume from it.")
     ] = None,
+    device: Annotated[
+        Device,
+        Option(help="mixed: a rank for each GPU, and the rest on cores.", case_sensitive=False),
+    ] = Device.cpu,
 ) -> None:
     """Train a network on a table."""
     from hybridcc.cli import job, training
@@ -96,6 +106,7 @@ def train(
             data="sharded" if sharded else None,
             n_threads=threads,
             checkpoint=checkpoint,
+            device=None if device == "cpu" else device.value,
         )
         training.train(ranks, request, output, model, parameters)
 
@@ -181,7 +192,7 @@ def info(
 
 @app.command()
 def doctor() -> None:
-    """Show the ranks, threads, binding, SIMD level and MPI library that a job would get."""
+    """Show the ranks, threads, binding, SIMD level, MPI library and GPUs that a job would get."""
     from hybridcc.cli import diagnose, job
 
     with job.started() as ranks:

@@ -92,6 +92,8 @@ def train(job: Job, request: Request, output: Path, name: str, parameters: dict[
     start = time.perf_counter()
     with job.working(f"training on {count(job.comm.size, 'rank')}"):
         model = new_model(job, schema, parameters, name).fit_table(schema, inputs, answers)
+    if isinstance(model, ImageClassifier):
+        job.note("each row was read as an image of {} × {} × {}".format(*model.image_shape_))
     size, seconds = next(iter(model.summary().values())), time.perf_counter() - start
     with job.comm.together():
         if job.speaks:

@@ -58,7 +58,7 @@ def npz_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
             raise ValueError("an NPZ file needs an array X; save a workbook as CSV instead")
         x, y = arrays["x"], arrays.get("y")
         if len(x.shape) != 2 or x.dtype.kind not in "biuf":
-            raise ValueError("X must be a two-dimensional array of numbers")
+            raise ValueError("X must be a two-dimensional array of numbers; flatten images to rows")
         if y is not None and (len(y.shape) not in (1, 2) or y.shape[0] != x.shape[0]):
             raise ValueError(f"X has {x.shape[0]} rows, but y has the shape {y.shape}")
         # Each piece of an array that is stored by columns takes a pass over all of it.

@@ -95,7 +95,7 @@ class Backprop(Classifier):
         )
         return _core.BackpropSettings(
             descent=descent,
-            rate=self.learning_rate or (rate if adam else 10 * rate),
+            rate=self.learning_rate or (rate if adam else 10 * rate * min(1, batch / 32)),
             smoothing=0 if self.error_goal else self.label_smoothing,
             batch=batch,
             epochs=self.max_epochs or epochs * (20 if self.error_goal else 1),

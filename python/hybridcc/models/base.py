@@ -27,8 +27,8 @@ from hybridcc.models.layout import Layout, common_layout
 from hybridcc.models.sampling import Hashes, digest, hash_rows
 from hybridcc.parallel import Workers, communicator
 
-# These say where and how loudly a job runs. They never change its result, and are not saved.
-PLACEMENT_PARAMETERS = ("comm", "n_threads", "checkpoint", "verbose")
+# These say where and how loudly a job runs. Ranks may differ in them, and they are not saved.
+PLACEMENT_PARAMETERS = ("comm", "n_threads", "device", "checkpoint", "verbose")
 
 POSITIVE = Interval(Integral, 1, None, closed="left")
 COMMON_CONSTRAINTS = {

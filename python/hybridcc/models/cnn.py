@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -137,6 +138,8 @@ class CNNClassifier(
         shift = (
             min(height, width) // 12 * (rows < _FEW_IMAGES) if self.shift is None else self.shift
         )
+        if shift > max(height, width) // 2:
+            raise ValueError(f"shift={shift} would move images of {height} × {width} out of sight")
         settings = self._settings(
             rows,
             data.seed,
@@ -150,13 +153,20 @@ class CNNClassifier(
         self._train(workers, data, self._flat_width(), settings, **self._convolutions())
 
     def _channel_scaler(self, data: Labelled) -> Scaler:
-        """One scale for all pixels of a channel, since a filter meets them all."""
+        """One scale for all pixels of a channel, since a filter meets them all.
+
+        A few wild values, such as the holes of a depth image, are capped and do not set the scale.
+        """
         height, width, depth = self.image_shape_
-        some = data.sample[spans(len(data.sample), self.n_features_in_)[0]]
-        pixels = data.table[some.rows].astype(np.float64).reshape(len(some), -1, depth)
-        mean = np.average(pixels.mean(axis=1), 0, some.weights)
-        variance = np.average(np.square(pixels - mean).mean(axis=1), 0, some.weights)
-        return Scaler.plain(*(np.tile(v, height * width) for v in (mean, np.sqrt(variance))))
+        some = data.sample[spans(len(data.sample), 8 * self.n_features_in_)[0]]
+        pixels = data.table[some.rows].astype(np.float64).reshape(-1, depth)
+        low, high = np.quantile(pixels, [0.01, 0.99], axis=0)
+        fence = np.where(high > low, 3 * (high - low), np.inf)
+        pixels = pixels.clip(low - fence, high + fence)
+        mean, deviation = pixels.mean(axis=0), pixels.std(axis=0)
+        scaler = Scaler.plain(np.tile(mean, height * width), np.tile(deviation, height * width))
+        reach = np.tile(np.minimum(high - low + fence, 1e100), height * width) * scaler.gain
+        return replace(scaler, limit=np.minimum(reach, scaler.limit).astype(np.float32))
 
     def _convolutions(self) -> dict[str, Any]:
         side = math.isqrt((len(self.filters_[0]) - 1) // self.image_shape_[2])

@@ -144,6 +144,14 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
             np.arange(copies * groups + 1) * len(people) // groups,
             math.prod(self.image_shape_[:2]),
         )
+        self.least_overlap_ = self._chance_overlap(engine, np.ascontiguousarray(patterns[:100, 0]))
+
+    def _chance_overlap(self, engine: _core.Engine, one_of_each: Bits) -> int:
+        """What the images of two people usually have in common, or else what noise could reach."""
+        neurons, count = self.networks_.neurons, len(one_of_each)
+        apart = Networks(one_of_each, np.arange(count + 1), neurons).recall(engine, one_of_each)
+        usual = np.median(apart.overlaps[~np.eye(count, dtype=bool)]) if count > 1 else 0
+        return int(max(usual, min(5 * math.sqrt(neurons), neurons / 4)))
 
     def _images_of(self, data: Labelled, rows: Indices, wanted: int) -> Floats:
         real = self._grey(data.table[rows[:wanted]])
@@ -159,6 +167,8 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
     def _grey(self, rows: Array) -> Floats:
         images = rows.reshape(len(rows), *self.image_shape_)
         grey = images[..., 0] if images.shape[-1] == 1 else images[..., :3].mean(axis=-1)
+        if not np.can_cast(grey.dtype, np.float32):  # An offset would swallow the detail.
+            grey = grey - grey.min(axis=(1, 2), keepdims=True)
         return np.ascontiguousarray(grey, np.float32)
 
     def _binarise(self, engine: _core.Engine, images: Floats) -> Bits:
@@ -170,14 +180,18 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
     def _run(self, engine: _core.Engine, rows: Array) -> Array:
         """Whoever was recalled scores 1 or more, and the sooner the higher. Overlap breaks ties.
 
-        Among many people some network always recalls somebody, so only the five count whom the
-        probe overlaps most.
+        Among many people some network always recalls somebody, even from noise. So only the five
+        count whom the probe overlaps most, and only if it does so by more than chance.
         """
         overlaps, updates = self.networks_.recall(engine, self._binarise(engine, self._grey(rows)))
         likeness = (overlaps + self.networks_.neurons) / (2 * self.networks_.neurons + 1)
         nearest = self._best_of_each(likeness)
         recalled = self._best_of_each(
-            np.where(updates < 0, 0, 1 + MOST_UPDATES - updates + likeness)
+            np.where(
+                (updates < 0) | (overlaps < self.least_overlap_),
+                0,
+                1 + MOST_UPDATES - updates + likeness,
+            )
         )
         fifth = np.sort(nearest)[:, -_SHORTLIST:][:, :1]
         return np.where((recalled > 0) & (nearest >= fifth), recalled, nearest)
@@ -203,12 +217,16 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
     def _export(self) -> Contents:
         facts, arrays = super()._export()
         arrays |= {"patterns": self.networks_.patterns, "starts": self.networks_.starts}
-        return Contents(facts | {"clip_limit": self.clip_limit_}, arrays | {"owners": self.owners_})
+        return Contents(
+            facts | {"clip_limit": self.clip_limit_, "least_overlap": self.least_overlap_},
+            arrays | {"owners": self.owners_},
+        )
 
     def _restore(self, contents: Contents) -> None:
         super()._restore(contents)
         arrays, neurons = contents.arrays, math.prod(self.image_shape_[:2])
         self.clip_limit_ = float(contents.facts["clip_limit"])
+        self.least_overlap_ = int(contents.facts["least_overlap"])
         patterns = checked(arrays, "patterns", np.uint64, None, math.ceil(neurons / 64))
         starts = checked(arrays, "starts", np.int64, None)
         self.owners_ = checked(arrays, "owners", np.int64, len(patterns))

@@ -92,7 +92,7 @@ class Stack:
     def run(self, engine: _core.Engine, inputs: Floats, depth: int | None = None) -> Floats:
         """The values of the first `depth` layers' last, by default the outputs."""
         results = []
-        for rows in spans(len(inputs), max(layer.units for layer in self.layers)):
+        for rows in spans(max(1, len(inputs)), max(layer.units for layer in self.layers)):
             values = inputs[rows]
             for layer in self.layers[:depth]:
                 values = run_layers(engine, [layer], values)

@@ -1,9 +1,11 @@
 """The multilayer perceptron, with all classes in one network."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats
@@ -43,6 +45,15 @@ class Layered(Backprop):
         )
         self.errors_: Doubles = np.array(_core.backpropagate(workers.engine, job))
         self._check_outcome([self.errors_[-1]], layers + convolutions.get("filters", []))
+        shares = (
+            np.bincount(data.labels[data.sample.rows], data.sample.weights)
+            / data.sample.weights.sum()
+        )
+        if self.n_epochs_ > 1 and self.errors_[-1] * len(self.classes_) > 0.98 * (
+            1 - shares @ shares
+        ):
+            message = "the network does no better than chance; try another learning_rate"
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
         self.network_ = Stack.of(layers, self.activation)
 
     @property

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from hybridcc import _core
+from hybridcc.parallel.cards import choose_card, visible_cards
 from hybridcc.parallel.communicator import Communicator
 from hybridcc.parallel.cores import Placement, thread_count
 from hybridcc.parallel.launcher import launched_ranks_on_node
@@ -52,6 +53,7 @@ class Workers:
         n_threads: int | None = None,
         max_time: float | None = None,
         sharded: bool = False,
+        device: str = "cpu",
     ) -> None:
         started = time.perf_counter()
         self.comm = communicator(comm)
@@ -59,7 +61,20 @@ class Workers:
         self.replicas = Communicator() if sharded else self.comm
         with self.comm.together():
             self.placement, levels = Placement.here(), simd_levels()
-        placements, all_levels = zip(*self.comm.allgather((self.placement, levels)), strict=True)
+        placements, all_levels, devices = zip(
+            *self.comm.allgather((self.placement, levels, device)), strict=True
+        )
+        self.card: Any = None
+        self.card_names: list[str | None] = []  # For each rank, if any has a card.
+        if set(devices) != {"cpu"}:
+            self._take_cards(
+                device,
+                [
+                    d
+                    for d, p in zip(devices, placements[: self.comm.rank], strict=False)
+                    if p.host == self.placement.host
+                ],
+            )
 
         # Ranks must round alike, so they use the best level that all of them have.
         common = [level for level in levels if all(level in theirs for theirs in all_levels)]
@@ -94,6 +109,13 @@ class Workers:
             clock.is_late,
             self.shards.size > 1,
         )
+
+    def _take_cards(self, device: str, earlier_on_node: list[str]) -> None:
+        with self.comm.together():
+            self.card = choose_card(device, earlier_on_node)
+        self.card_names = self.comm.allgather(self.card and self.card.name)
+        if not any(self.card_names):
+            visible_cards()  # It says why.
 
     def alone(self) -> "Workers":
         """This rank and its threads, for a task of its own."""

@@ -22,6 +22,7 @@ from hybridcc.models.damping import damp_main_axes
 from hybridcc.models.mixing import are_mixed, mix
 from hybridcc.models.objectives import Objective
 from hybridcc.models.sampling import (
+    SMALL_TABLE,
     Fold,
     Hashes,
     Sample,
@@ -53,8 +54,15 @@ class Cascade(CascadeParameters):
             raise ValueError(
                 "data='sharded' needs comm=, or each rank would learn only its own rows"
             )
-        workers = Workers(self.comm, self.n_threads, self.max_time, self.data == "sharded")
-        if self.exchange == "round":  # A slow link takes longer over a row than a core does.
+        if self.device != "cpu" and (self.growth == "classic" or self.exchange == "step"):
+            raise ValueError("a GPU needs growth='block', and cannot exchange numbers every step")
+        workers = Workers(
+            self.comm, self.n_threads, self.max_time, self.data == "sharded", self.device
+        )
+        if workers.shards.size > 1 and not all(workers.card_names):
+            raise ValueError("with sharded data, either every rank has a GPU or none has")
+        # A slow link takes longer over a row than a core does.
+        if self.exchange == "round" and not workers.card_names:
             workers.replicas = Communicator()
         return workers
 
@@ -128,7 +136,7 @@ class Cascade(CascadeParameters):
         self.scaler_: Scaler = scaler
 
         # A candidate that sees only one shard needs it to be truly like the others.
-        apart = self.exchange == "round"
+        apart = self.exchange == "round" or workers.card
         if shards.size > 1 and (
             apart or not are_mixed(workers, scaler, X, objective, hashes, rows)
         ):
@@ -138,7 +146,9 @@ class Cascade(CascadeParameters):
         folds = [Fold(rows.sample, None)]
         if self.early_stopping:
             folds = plan_folds(rows, objective, shards, np.random.default_rng(seed))
-        rule = self._rule(objective, shards.total(len(rows.sample)), ranks)
+        rule = self._rule(
+            objective, shards.total(len(rows.sample)), ranks, bool(workers.card_names)
+        )
         return Growth(workers, rule, objective, inputs, folds, seed)
 
     def _linear_start(self, linear: Doubles | None, objective: Objective) -> Network | None:
@@ -152,13 +162,12 @@ class Cascade(CascadeParameters):
         weights = np.vstack([intercepts, linear[1:] * self.scaler_.scale[:, None]])
         return blank.with_output(weights.astype(np.float32))
 
-    def _rule(self, objective: Objective, n_rows: int, ranks: int) -> Rule:
+    def _rule(self, objective: Objective, n_rows: int, ranks: int, on_card: bool) -> Rule:
         scale = self.learning_rate_scale
         if self.growth == "block":
             pool = self.pool_size or ranks
-            return BlockRule(
-                objective, n_rows, self.block_size, self.steps, scale, self.exchange, pool
-            )
+            units = self.block_size or (256 if on_card and n_rows > SMALL_TABLE else 128)
+            return BlockRule(objective, n_rows, units, self.steps, scale, self.exchange, pool)
         pool, epochs = self.pool_size or 8, self.steps or 200
         return ClassicRule(objective, self.activation, pool, self.siblings, epochs, scale)
 

@@ -10,9 +10,11 @@ from hybridcc import _core
 from hybridcc.arrays import Indices
 from hybridcc.models.cascade.cache import Cache, score
 from hybridcc.models.cascade.candidate import Candidate
+from hybridcc.models.cascade.devices import LEAST_CANDIDATE, SharedCache, shares
 from hybridcc.models.cascade.growth import Proposal
+from hybridcc.models.cascade.schedule import card_schedule, schedule
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import SMALL_TABLE, Sample
+from hybridcc.models.sampling import Sample
 from hybridcc.parallel import Communicator
 
 
@@ -29,9 +31,6 @@ _DIRECT_RECIPES = tuple(_Recipe(1, ridge) for ridge in (0.03, 1, 10, 100))
 _CARRY = 0.7
 _SMOOTHING = 0.07
 BLOCK_PERIOD, _DIRECT_PERIOD = 10, 50  # Steps at the peak rate between the shards' averages.
-_LONG_ROUND = 1000  # Steps.
-_LEAST_SHARD_BATCH = 60  # Rows. With fewer, Adam's steps are mostly noise.
-_LEAST_CANDIDATE = 32  # Units.
 _LEAST_ROWS_APART = 500  # A shard with fewer cannot train a candidate alone.
 _JUDGES = 4000  # Rows that rank a pool of candidates.
 
@@ -41,10 +40,10 @@ class BlockRule:
     objective: Objective
     n_rows: int
     units_a_round: int
-    steps: int | None
-    learning_rate: float
-    exchange: str
-    pool_size: int
+    steps: int | None = None
+    learning_rate: float = 1.0
+    exchange: str = "auto"
+    pool_size: int = 1
 
     def recipes(self, units: int) -> int:
         return len(_BLOCK_RECIPES if units else _DIRECT_RECIPES)
@@ -54,9 +53,12 @@ class BlockRule:
     ) -> Proposal:
         if units == 0:
             return self._train_direct(cache, train, _DIRECT_RECIPES[recipe], rng)
-        apart = self._exchange(cache.workers.shards) == "round"
-        way = self._train_apart if apart else self._train_together
-        candidate = way(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+        if isinstance(cache, SharedCache):
+            candidate = self._train_by_speed(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+        else:
+            apart = cache.workers.card or self._exchange(cache.workers.shards) == "round"
+            way = self._train_apart if apart else self._train_together
+            candidate = way(cache, train, units, _BLOCK_RECIPES[recipe], rng)
         return Proposal(candidate.frozen(cache, train), candidate.steps)
 
     def _train_direct(
@@ -94,10 +96,37 @@ class BlockRule:
         )
         draws = rng.spawn(workers.shards.size)[workers.shards.rank]
         batches = train.draw(steps * batch, draws).reshape(steps, batch)
-        share = _share(workers.shards, train)[0]
+        period = self._period(workers.shards, steps, BLOCK_PERIOD)
+        averaging = {"period": period, "share": _share(workers.shards, train)[0]}
         return self._train(
-            workers.engine, workers.replicas, cache, batches, units, recipe, rng, share
+            workers.engine, workers.replicas, cache, batches, units, recipe, rng, **averaging
         )
+
+    def _train_by_speed(
+        self,
+        cache: SharedCache,
+        train: Sample,
+        units: int,
+        recipe: _Recipe,
+        rng: np.random.Generator,
+    ) -> Candidate:
+        """Each rank trains a candidate of a size that suits its speed, or none."""
+        comm = cache.workers.comm
+        size, own = shares(cache.speeds, units)[comm.rank], rng.spawn(comm.size)[comm.rank]
+        mine = [self._train_alone(cache, train, size, recipe, own)] if size else []
+        cache.compare_speeds()
+        return Candidate.mean([candidate for some in comm.allgather(mine) for candidate in some])
+
+    def _train_alone(
+        self, cache: Cache, train: Sample, units: int, recipe: _Recipe, rng: np.random.Generator
+    ) -> Candidate:
+        workers, width = cache.workers, cache.network.width
+        if workers.card_names:
+            steps, batch = card_schedule(self.n_rows, width, self.steps, recipe.length)
+        else:
+            steps, batch = schedule(self.n_rows, width, 1, self.steps, recipe.length)
+        batches = train.draw(steps * batch, rng).reshape(steps, batch)
+        return self._train(workers.own_engine, Communicator(), cache, batches, units, recipe, rng)
 
     def _train_apart(
         self, cache: Cache, train: Sample, units: int, recipe: _Recipe, rng: np.random.Generator
@@ -105,14 +134,10 @@ class BlockRule:
         """Each rank trains candidates of its own. The best, on all ranks' rows, form the block."""
         workers, comm = cache.workers, cache.workers.comm
         pool = workers.shards.size if workers.shards.size > 1 else self.pool_size
-        places = max(1, min(pool, units // _LEAST_CANDIDATE))
-        steps, batch = schedule(self.n_rows, cache.network.width, 1, self.steps, recipe.length)
+        places = max(1, min(pool, units // LEAST_CANDIDATE))
         mine = []
         for own in rng.spawn(pool)[comm.split(pool)[comm.rank]]:
-            batches = train.draw(steps * batch, own).reshape(steps, batch)
-            candidate = self._train(
-                workers.own_engine, Communicator(), cache, batches, units // places, recipe, own
-            )
+            candidate = self._train_alone(cache, train, units // places, recipe, own)
             mine += [candidate] if len(train) else []
         candidates = [candidate for some in comm.allgather(mine) for candidate in some]
         if len(candidates) > places:
@@ -133,7 +158,7 @@ class BlockRule:
         units: int,
         recipe: _Recipe,
         rng: np.random.Generator,
-        share: float = 1.0,
+        **averaging: float,
     ) -> Candidate:
         width, outputs = cache.network.output.weights.shape
         carry = _CARRY if isinstance(self.objective, Classification) else 1.0
@@ -143,20 +168,16 @@ class BlockRule:
         bias = np.zeros(outputs, np.float32)
         parts = sharers.split(units, _core.PANEL)
         mine = np.ascontiguousarray(incoming[parts[sharers.rank]].T)
-        steps = _core.train_block(
+        steps = cache.train_block(
             engine,
-            cache.features,
-            targets=self.objective.targets,
             smoothing=_SMOOTHING,
             batches=batches,
             settings=self._settings(0.13 / math.sqrt(width), 0.012, recipe, len(batches)),
             units=mine,
             output=outgoing[parts[sharers.rank]],
             bias=bias,
-            frozen_outputs=cache.outputs,
             carry=carry,
-            period=self._period(cache.workers.shards, len(batches), BLOCK_PERIOD),
-            share=share,
+            **averaging,
         )
         incoming[parts[sharers.rank]] = mine.T
         sharers.share_rows(incoming, parts)
@@ -184,20 +205,6 @@ class BlockRule:
         )
         scale = self.learning_rate
         return _core.BlockSettings(scale * unit_rate, scale * output_rate, descent)
-
-
-def schedule(
-    n_rows: int, width: int, shards: int, steps: int | None = None, length: float = 1
-) -> tuple[int, int]:
-    """The steps of a round, and the rows that one of `shards` takes in each."""
-    batch = 12 * min(max(round(math.sqrt(n_rows) / 12), 2), 40)
-    usual = max(min(1000, 100_000 / batch), 2.5 * n_rows / batch)
-    if n_rows <= SMALL_TABLE:  # Many features fit few rows in few steps.
-        usual = min(usual, max(200, 200_000 / width))
-    # A long round is shared by taking fewer steps, and a short one by taking smaller batches.
-    fewer = 1 if steps else min(max(1, usual / _LONG_ROUND), shards)
-    own_batch = max(6 * math.ceil(batch * fewer / shards / 6), min(batch, _LEAST_SHARD_BATCH))
-    return math.ceil((steps or usual) * length / fewer), own_batch
 
 
 def _share(shards: Communicator, train: Sample) -> tuple[float, int]:

@@ -1,6 +1,7 @@
 """The values of a network's frozen units on every row, so that no round computes them again."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,8 @@ _NARROW = 32
 class Cache:
     """Holds `features` and `outputs` for `network`. Its methods are collective calls."""
 
-    def __init__(self, workers: Workers, inputs: Floats, n_outputs: int) -> None:
-        self.workers = workers
+    def __init__(self, workers: Workers, inputs: Floats, objective: Objective) -> None:
+        self.workers, self.objective, n_outputs = workers, objective, objective.n_outputs
         self.features = [inputs]
         self.network = Network.blank(inputs.shape[1], n_outputs)
         self.outputs = np.zeros((len(inputs), n_outputs), np.float32)
@@ -45,6 +46,16 @@ class Cache:
     def values_of(self, layer: Layer, rows: Indices) -> Floats:
         """What a layer that reads the cached features gives on these rows."""
         return self._forward([layer], rows, 1)[0]
+
+    def train_block(self, engine: _core.Engine, **block: Any) -> int:
+        """`_core.train_block`, on the cached features and outputs."""
+        return _core.train_block(
+            engine,
+            self.features,
+            targets=self.objective.targets,
+            frozen_outputs=self.outputs,
+            **block,
+        )
 
     def _beyond_cache(self, network: Network) -> list[Layer]:
         return [*network.hidden[len(self.network.hidden) :], network.output]

@@ -24,11 +24,13 @@ class Candidate:
 
     @classmethod
     def mean(cls, members: Sequence["Candidate"]) -> "Candidate":
-        """One block of all their units, whose outputs are the mean of theirs."""
+        """One block of all their units, whose outputs are the mean of theirs, weighted by size."""
+        sizes = np.array([len(member.incoming) for member in members], np.float32)
+        pairs = list(zip(sizes / sizes.sum(), members, strict=True))
         return cls(
             np.vstack([member.incoming for member in members]),
-            np.vstack([member.outgoing for member in members]) / np.float32(len(members)),
-            np.mean([member.bias for member in members], axis=0),
+            np.vstack([share * member.outgoing for share, member in pairs]),
+            np.sum([share * member.bias for share, member in pairs], axis=0),
             members[0].carry,
             members[0].steps,
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from hybridcc.arrays import Floats
 from hybridcc.models.cascade.cache import Cache, score
+from hybridcc.models.cascade.devices import new_cache
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.progress import Progress
 from hybridcc.models.objectives import Objective, Score
@@ -94,7 +95,7 @@ class Growth:
     ) -> None:
         self.workers, self.rule, self.objective = workers, rule, objective
         self.folds, self.seed = folds, seed
-        self.caches = [Cache(workers, inputs, objective.n_outputs) for _ in folds]
+        self.caches = [new_cache(workers, inputs, objective) for _ in folds]
         held_out = [fold.held_out for fold in folds if fold.held_out is not None]
         self.validated = bool(held_out)
         self.stand_ins = folds[0].train.first(_STAND_INS, workers.shards)

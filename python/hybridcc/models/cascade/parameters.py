@@ -22,8 +22,9 @@ PARAMETERS_DOC = """
         calibrated, on the training rows.
     patience : int or None, default=None
         Rounds without a clear gain before growth stops. None chooses by rule and table size.
-    block_size : int, default=128
-        Units a round in block growth. Ranks share them in groups of 16.
+    block_size : int or None, default=None
+        Units a round in block growth. Ranks share them in groups of 16. None means 128, or 256
+        for a large table on a GPU.
     steps : int or None, default=None
         Mini-batch steps a round in block growth; the most epochs of a phase in classic growth.
         None chooses by table size.
@@ -45,7 +46,9 @@ PARAMETERS_DOC = """
     exchange : {"auto", "step", "round"}, default="auto"
         How often ranks exchange numbers in block growth. "auto" is every step for replicated data,
         and every few steps for sharded data. "round" suits a slow network.
-    device : {"cpu"}, default="cpu"
+    device : {"cpu", "cuda", "mixed"}, default="cpu"
+        Where blocks are trained. With "cuda" every rank uses a GPU. With "mixed" each GPU goes to
+        one rank, and the other ranks use their cores.
     checkpoint : path or None, default=None
         A file that is written after every round, and from which the same job resumes.
     warm_start : bool, default=False
@@ -75,7 +78,7 @@ class CascadeParameters(Estimator):
         "max_time": [Interval(Real, 0, None, closed="neither"), None],
         "early_stopping": ["boolean"],
         "patience": [POSITIVE, None],
-        "block_size": [POSITIVE],
+        "block_size": [POSITIVE, None],
         "steps": [POSITIVE, None],
         "learning_rate_scale": [Interval(Real, 0, 100, closed="right")],
         "activation": [StrOptions({"sigmoid", "gaussian"})],
@@ -83,7 +86,7 @@ class CascadeParameters(Estimator):
         "siblings": ["boolean"],
         "data": [StrOptions({"replicated", "sharded"})],
         "exchange": [StrOptions({"auto", "step", "round"})],
-        "device": [StrOptions({"cpu"})],
+        "device": [StrOptions({"cpu", "cuda", "mixed"})],
         "checkpoint": [str, PathLike, None],
         "warm_start": ["boolean"],
         "verbose": ["verbose"],
@@ -98,7 +101,7 @@ class CascadeParameters(Estimator):
         max_time: float | None = None,
         early_stopping: bool = True,
         patience: int | None = None,
-        block_size: int = 128,
+        block_size: int | None = None,
         steps: int | None = None,
         learning_rate_scale: float = 1.0,
         activation: str = "sigmoid",

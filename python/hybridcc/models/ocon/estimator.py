@@ -1,7 +1,7 @@
 """The OCON classifier."""
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -18,7 +18,7 @@ from hybridcc.models.damping import damp_within_classes
 from hybridcc.models.layers import Stack
 from hybridcc.models.ocon import folders
 from hybridcc.models.ocon.member import Lesson, Member, grow, lesson, rival_count
-from hybridcc.models.sampling import Sample, digest
+from hybridcc.models.sampling import Sample, digest, hash_rows
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Workers
 from hybridcc.wording import count
@@ -91,33 +91,40 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
     def add_class(self, label: Any, X: ArrayLike, others: ArrayLike | None = None) -> Self:
         """Train a network for one more class, from its rows `X`. No other network changes.
 
-        `others` are rows of the known classes. The model keeps no rows, so without them it makes
-        stand-ins from each class's mean, which serves only where classes are compact.
+        `others` are rows of the known classes. The model keeps no rows, so for a class that they
+        miss it makes stand-ins from that class's mean, which serves only if the class is compact.
         """
         workers = self._workers()
         with workers.comm.together():
             self._validate_params()
             own = self._outputs(X, self._scaled)
             classes = self._with_label(label)
-            rest = self._stand_ins(own) if others is None else self._outputs(others, self._scaled)
-        inputs = np.vstack([own, rest])
+            rest = own[:0] if others is None else self._outputs(others, self._scaled)
+            engine = workers.local_engine
+            rest = rest[~np.isin(hash_rows(engine, rest), hash_rows(engine, own))]
+        inputs = np.vstack(
+            [own, rest, self._stand_ins(own, self._scores(engine, rest).argmax(axis=1))]
+        )
         _, seed = self._agree(workers, digest(inputs), labels=repr(label))
         rows = Sample(np.arange(len(inputs)), np.ones(len(inputs)))
         task = lesson(workers.local_engine, inputs, rows[: len(own)], rows[len(own) :])
         (member,) = self._teach(workers, inputs, [task], [seed])
         self._check_members([member])
-        member = replace(member, generation=1 + max(m.generation for m in self.members_))
+        member = dataclasses.replace(
+            member, generation=1 + max(m.generation for m in self.members_)
+        )
         place = classes.tolist().index(label)
         self.members_ = [*self.members_[:place], member, *self.members_[place:]]
         self.classes_ = classes
         return self
 
-    def save_classes(self, paths: Folders, copies: int = 2) -> None:
+    def save_classes(self, paths: Folders, copies: int = 2, replace: bool = False) -> None:
         """Store each class's network in a file of its own, in `copies` of these folders.
 
-        A file that is already there is not written again.
+        Files that are already there are not written again. Folders that hold another fit are
+        refused, unless `replace` allows its files to be removed.
         """
-        folders.write(paths, self.to_contents(), copies)
+        folders.write(paths, self.to_contents(), copies, replace)
 
     @classmethod
     def load_classes(cls, paths: Folders) -> "OCONClassifier":
@@ -125,16 +132,21 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
         return folders.read(paths, Estimator.from_contents)
 
     def _with_label(self, label: Any) -> Array:
-        if np.ndim(label) or isinstance(label, str) != isinstance(self.classes_[0], str):
-            raise ValueError(f"{label!r} is not one label like {self.classes_.tolist()[0]!r}")
-        if label != label or label in self.classes_.tolist():
-            raise ValueError(f"{label!r} is already a class, or is not a number")
-        return np.unique(np.append(self.classes_, label))
+        known = self.classes_.tolist()
+        value = label.item() if isinstance(label, np.generic) else label
+        whole = isinstance(value, int | float) and abs(value) < 2**53 and value == int(value)
+        if not (isinstance(value, str) if isinstance(known[0], str) else whole):
+            raise ValueError(f"{label!r} is not one label like {known[0]!r}")
+        if value in known:
+            raise ValueError(f"{label!r} is already a class")
+        value = value if isinstance(value, str) else int(value)
+        return np.unique(np.append(self.classes_, value))
 
-    def _stand_ins(self, own: Floats) -> Floats:
-        """The new class's rows, moved to the mean of each other class."""
-        means = np.array([member.mean for member in self.members_])
-        spread = (own - own.mean(axis=0))[: max(5, 5000 // len(means))]
+    def _stand_ins(self, own: Floats, shown: Array) -> Floats:
+        """The new class's rows, moved to the mean of each class that has few rows among `shown`."""
+        sizes = np.bincount(shown, minlength=len(self.members_))
+        means = np.array([member.mean for member in self.members_])[sizes <= sizes.max() // 20]
+        spread = (own - own.mean(axis=0))[: max(5, 5000 // len(self.members_))]
         return np.vstack([means, (means[:, None] + spread).reshape(-1, own.shape[1])])
 
     def _fit(self, workers: Workers, X: Any, y: Any, sample_weight: Any) -> None:
@@ -189,11 +201,13 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
         return self.scaler_.apply(engine, rows)
 
     def _run(self, engine: _core.Engine, rows: Array) -> Doubles:
+        return self._scores(engine, self._scaled(engine, rows))
+
+    def _scores(self, engine: _core.Engine, inputs: Floats) -> Doubles:
         """The log of the chance that a network says yes, and all that were added later say no.
 
         Those have met its class, while it has never met theirs.
         """
-        inputs = self._scaled(engine, rows)
         logits = np.array([member.logits(engine, inputs) for member in self.members_], np.float64)
         scores = -np.logaddexp(0, -logits)
         generations = np.array([member.generation for member in self.members_])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hybridcc.io.archive import Contents, ModelFileError, read_archive, under, write_archive
+from hybridcc.io.atomic import check_writable
 from hybridcc.models.sampling import digest
 
 T = TypeVar("T")
@@ -29,21 +30,24 @@ def members(model: Contents) -> list[Contents]:
     return parts
 
 
-def write(paths: Sequence[str | PathLike[str]], model: Contents, copies: int) -> None:
+def write(
+    paths: Sequence[str | PathLike[str]], model: Contents, copies: int, replace: bool
+) -> None:
     """Class files are named by their content, and written before any index names them.
 
     So a save that is cut short leaves the earlier model whole.
     """
     folders = _folders(paths)
-    if copies < 1 or len({folder.resolve() for folder in folders}) < max(copies, len(folders)):
+    if not isinstance(copies, int) or copies < 1:
+        raise ValueError(f"copies must be 1 or more, not {copies!r}")
+    if len({folder.resolve() for folder in folders}) < max(copies, len(folders)):
         raise ValueError(f"{copies} copies need at least as many folders, and all different")
-    for folder in folders:
-        earlier = _open(folder / INDEX)
-        if earlier and earlier.facts.get("kind") != "OCONIndex":
-            raise ValueError(
-                f"{folder / INDEX}: this is another kind of file, so it is not replaced"
-            )
-        folder.mkdir(parents=True, exist_ok=True)
+    shared = {name: a for name, a in model.arrays.items() if not name.startswith("members/")}
+    for folder in [] if replace else folders:
+        _check_no_other_model(folder / INDEX, model)
+    usable = [folder for folder in folders if _is_usable(folder)]
+    if len(folders := usable) < copies:
+        raise ValueError(f"{copies} copies are wanted, and {len(usable)} folders can be written")
     names, kept = [], set()
     for member in members(model):
         names.append(name := _name(member))
@@ -55,14 +59,13 @@ def write(paths: Sequence[str | PathLike[str]], model: Contents, copies: int) ->
                     path, Contents({"kind": "OCONClass", "member": member.facts}, member.arrays)
                 )
     facts = {"kind": "OCONIndex", "saved": time.time_ns(), "files": names, "copies": copies}
-    shared = {name: a for name, a in model.arrays.items() if not name.startswith("members/")}
     for folder in folders:
         write_archive(
             folder / INDEX, Contents(facts | {"model": model.facts | {"members": []}}, shared)
         )
     for path in (path for folder in folders for path in folder.iterdir()):
         if _CLASS_FILE.fullmatch(path.name) and path not in kept:
-            path.unlink()
+            path.unlink(missing_ok=True)  # Another rank may be saving the same.
 
 
 def read(paths: Sequence[str | PathLike[str]], restore: Callable[[Contents], T]) -> T:
@@ -95,6 +98,27 @@ def read(paths: Sequence[str | PathLike[str]], restore: Callable[[Contents], T])
     if thin:
         log.warning("%s: %d classes have lost a copy; save_classes restores it", where, thin)
     return model
+
+
+def _check_no_other_model(path: Path, model: Contents) -> None:
+    """An earlier state of this model has no class file that the model lacks."""
+    if (index := _open(path)) is not None:
+        files = index.facts.get("files")
+        other = not isinstance(files, list) or not set(files) <= set(map(_name, members(model)))
+    else:  # A damaged index may be mended.
+        other = path.is_file() and not b"PK".startswith(path.read_bytes()[:2])
+    if other:
+        raise ValueError(f"{path}: it belongs to something else; pass replace=True to discard that")
+
+
+def _is_usable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        check_writable(folder / INDEX)
+    except (OSError, ValueError) as error:
+        log.warning("%s is left out: %s", folder, error)
+        return False
+    return True
 
 
 def _folders(paths: Sequence[str | PathLike[str]]) -> list[Path]:

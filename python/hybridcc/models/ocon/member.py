@@ -92,9 +92,9 @@ def grow(workers: Workers, inputs: Floats, task: Lesson, seed: int) -> Member:
     count, objective = len(task.rows), Classification(task.labels, 2)
     rows = Rows(Sample(np.arange(count), task.weights), np.arange(count), count, False)
     folds = plan_folds(rows, objective, workers.shards, np.random.default_rng(seed))[-2:]
-    rule = BlockRule(objective, count, 32, None, 1.0, "auto", 1)
+    rule = BlockRule(objective, count, units_a_round=32)
     growth = Growth(workers, rule, objective, inputs[task.rows], folds, seed)
-    *_, state = growth.rounds(growth.begin(None, False, 1), 256)
+    *_, state = growth.rounds(growth.begin(None, warm=False, patience=1), max_units=256)
     assert state.best is not None
     network, sharpness = state.best.model.network, np.float32(state.best.score.sharpness)
     errors = np.array([entry["loss"] / 2 for entry in state.history if entry["kept"]])

@@ -1,0 +1,173 @@
+// One step of block training, as three kernels. No sum depends on the order in which blocks run.
+#pragma once
+
+#include "cuda/product.cuh"
+#include "simd/kernels.hpp"
+
+namespace hybridcc::cuda {
+
+// Errors are multiplied by this, which keeps small deltas within the range of a half.
+inline constexpr float kErrorScale = 64;
+
+struct Weights {
+  int rows, cols;
+  float *values, *mean, *square;
+  __half* rounded;
+  float* partial_gradients;  // A matrix for each part of the batch.
+  unsigned* arrivals;        // For each tile, the parts that are done.
+  const simd::Step* steps;
+  int bias_row;  // Which has no penalty.
+
+  __device__ Operand operand() const { return {rounded, rows, cols}; }
+  template <int Side>
+  __host__ __device__ int tiles() const {
+    return (rows + Side - 1) / Side * ((cols + Side - 1) / Side);
+  }
+};
+
+// All that stays the same for a round. A graph's kernels add their place in it to *first_step.
+struct Round {
+  Operand table;
+  const std::int64_t* batches;
+  int batch, steps, outputs;
+  const int* first_step;
+  Weights units, output;
+  __half *hidden, *deltas, *errors;  // The hidden values end in a run that starts with a 1.
+  float* logits;
+  const float* frozen;
+  const std::int32_t* labels;  // Or null, and then `targets` are numbers.
+  const float* targets;
+  float carry, smoothing;
+
+  __device__ const std::int64_t* rows(int step) const {
+    return batches + std::int64_t(step) * batch;
+  }
+  __device__ Operand inputs(int step) const { return {table.data, batch, table.cols, rows(step)}; }
+  __device__ Operand of_batch(const __half* data, int cols) const { return {data, batch, cols}; }
+};
+
+// The units' values, and their slopes, which wait where the deltas will be.
+template <int Side>
+__global__ void __launch_bounds__(2 * Side) activate_units(Round r, int place) {
+  __shared__ Scratch<Side> scratch;
+  const int step = *r.first_step + place;
+  if (step >= r.steps) return;
+  const Tile tile{int(blockIdx.x) * Side, int(blockIdx.y) * Side, 0, r.table.cols};
+  multiply<Side, false, true>(scratch, r.inputs(step), r.units.operand(), tile,
+                              [&](std::int64_t row, int col, const float* sums) {
+                                Run values, slopes;
+#pragma unroll
+                                for (int i = 0; i < kRun; ++i) {
+                                  const Response unit = gelu(sums[i]);
+                                  values.values[i] = to_half(unit.value),
+                                  slopes.values[i] = to_half(unit.slope);
+                                }
+                                store(r.hidden + row * r.output.rows + col, values);
+                                store(r.deltas + row * r.units.cols + col, slopes);
+                              });
+}
+
+__device__ inline void differentiate_loss(const Round& r, std::int64_t row, std::int64_t number) {
+  float* logits = r.logits + row * r.output.cols;
+  __half* errors = r.errors + row * r.output.cols;
+  float top = -3e38f, total = 0;
+  for (int j = 0; j < r.outputs; ++j) {
+    logits[j] += r.carry * r.frozen[number * r.outputs + j];
+    top = fmaxf(top, logits[j]);
+  }
+  for (int j = 0; r.labels && j < r.outputs; ++j) total += logits[j] = expf(logits[j] - top);
+  for (int j = 0; j < r.outputs; ++j) {
+    const float error = r.labels ? logits[j] / total - r.smoothing / float(r.outputs) -
+                                       (j == r.labels[number] ? 1 - r.smoothing : 0)
+                                 : logits[j] - r.targets[number * r.outputs + j];
+    errors[j] = to_half(kErrorScale * error);
+  }
+}
+
+// A block takes 64 rows to the outputs, through the loss, and back to the units.
+static __global__ void __launch_bounds__(128) find_errors(Round r, int place) {
+  __shared__ Scratch<64> scratch;
+  const int step = *r.first_step + place, top = int(blockIdx.x) * 64;
+  if (step >= r.steps) return;
+  for (int first = 0; first < r.output.cols; first += 64) {
+    multiply<64, false, true>(scratch, r.of_batch(r.hidden, r.output.rows), r.output.operand(),
+                              {top, first, 0, r.output.rows},
+                              [&](std::int64_t row, int col, const float* sums) {
+                                for (int i = 0; i < kRun; ++i)
+                                  r.logits[row * r.output.cols + col + i] = sums[i];
+                              });
+  }
+  __syncthreads();
+  const int mine = top + int(threadIdx.x);
+  if (threadIdx.x < 64 && mine < r.batch) differentiate_loss(r, mine, r.rows(step)[mine]);
+  __syncthreads();
+  const Operand outgoing{r.output.rounded, r.units.cols, r.output.cols};
+  for (int first = 0; first < r.units.cols; first += 64) {
+    multiply<64, false, false>(scratch, r.of_batch(r.errors, r.output.cols), outgoing,
+                               {top, first, 0, r.output.cols},
+                               [&](std::int64_t row, int col, const float* sums) {
+                                 __half* deltas = r.deltas + row * r.units.cols + col;
+                                 Run run;
+#pragma unroll
+                                 for (int i = 0; i < kRun; ++i)
+                                   run.values[i] = to_half(sums[i] * __half2float(deltas[i]));
+                                 store(deltas, run);
+                               });
+  }
+}
+
+__device__ inline void adam(const Weights& w, const simd::Step& s, std::int64_t at, bool penalised,
+                            float gradient) {
+  const float weight = w.values[at];
+  const float g = gradient * (s.gradient_scale / kErrorScale) + (penalised ? s.ridge * weight : 0);
+  const float mean = w.mean[at] = g + s.beta1 * (w.mean[at] - g);
+  const float square = w.square[at] = g * g + s.beta2 * (w.square[at] - g * g);
+  w.values[at] = weight * (penalised ? s.keep : 1) - s.rate * mean / (sqrtf(square) + s.epsilon);
+  w.rounded[at] = to_half(w.values[at]);
+}
+
+// Block (x, y) finds tile x of the gradients on part y of the batch. The last one of a tile to
+// finish adds all parts, in order, and updates the weights.
+template <int Side>
+__global__ void __launch_bounds__(2 * Side) update_weights(Round r, int place) {
+  __shared__ Scratch<Side> scratch;
+  __shared__ bool last;
+  const int step = *r.first_step + place, parts = int(gridDim.y), part = int(blockIdx.y);
+  if (step >= r.steps) return;
+  const bool inner = int(blockIdx.x) < r.units.tiles<Side>();
+  const Weights w = inner ? r.units : r.output;
+  const int number = int(blockIdx.x) - (inner ? 0 : r.units.tiles<Side>());
+  const int across = (w.cols + Side - 1) / Side, slices = (r.batch + 63) / 64;
+  const Tile tile{number / across * Side, number % across * Side, slices * part / parts * 64,
+                  slices * (part + 1) / parts * 64};
+  const std::int64_t size = std::int64_t(w.rows) * w.cols;
+  multiply<Side, true, true>(scratch, inner ? r.inputs(step) : r.of_batch(r.hidden, w.rows),
+                             r.of_batch(inner ? r.deltas : r.errors, w.cols), tile,
+                             [&](std::int64_t row, int col, const float* sums) {
+                               for (int i = 0; i < kRun; ++i)
+                                 w.partial_gradients[part * size + row * w.cols + col + i] =
+                                     sums[i];
+                             });
+
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0)
+    last = int(atomicInc(w.arrivals + number, unsigned(parts - 1))) == parts - 1;
+  __syncthreads();
+  if (!last) return;
+  __threadfence();
+  const simd::Step settings = w.steps[step];
+  for (int i = int(threadIdx.x); i < Side * Side; i += 2 * Side) {
+    const int row = tile.row + i / Side, col = tile.col + i % Side;
+    if (row >= w.rows || col >= w.cols) continue;
+    const std::int64_t at = std::int64_t(row) * w.cols + col;
+    float gradient = 0;
+    // Other multiprocessors wrote these, so this one's own cache must be passed by.
+    for (int p = 0; p < parts; ++p) gradient += __ldcg(w.partial_gradients + p * size + at);
+    adam(w, settings, at, row != w.bias_row, gradient);
+  }
+}
+
+static __global__ void advance(int* first_step, int steps) { *first_step += steps; }
+
+}  // namespace hybridcc::cuda

@@ -1,0 +1,110 @@
+"""Chooses the cache for a rank's device, and shares blocks among ranks of unlike speed."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hybridcc import _core
+from hybridcc.arrays import Doubles, Floats, Indices
+from hybridcc.models.cascade.cache import Cache
+from hybridcc.models.cascade.card_cache import CardCache, check_card
+from hybridcc.models.cascade.network import Network
+from hybridcc.models.layers import Layer
+from hybridcc.models.objectives import Objective, Regression
+from hybridcc.parallel import Workers
+
+LEAST_CANDIDATE = 32  # Units.
+# A rank that takes part must first run the last block over all rows, which is this much of a round.
+_CATCHING_UP = 0.2
+
+
+def new_cache(workers: Workers, inputs: Floats, objective: Objective) -> Cache:
+    """A collective call."""
+    if not workers.card_names:
+        return Cache(workers, inputs, objective)
+    with workers.comm.together():
+        if workers.card:
+            check_card(workers.alone())
+        if workers.replicas.size == 1:
+            return CardCache(workers, inputs, objective)
+        own = (CardCache if workers.card else Cache)(workers.alone(), inputs, objective)
+    return SharedCache(workers, own)
+
+
+class SharedCache(Cache):
+    """For replicas that each train a candidate of their own, at least one of them on a GPU.
+
+    The first GPU judges for all. Any other rank fills its cache only when it has units to train.
+    """
+
+    def __init__(self, workers: Workers, own: Cache) -> None:
+        super().__init__(workers, own.features[0], own.objective)
+        self._own = own
+        # Until a round has been timed, the GPUs share the work equally.
+        self.speeds: Doubles = np.array([float(bool(name)) for name in workers.card_names])
+        self._judge = int(self.speeds.argmax())
+        self._measured = 0.0
+
+    def install(self, network: Network) -> None:
+        self.network = network
+
+    def train_block(self, engine: _core.Engine, **block: Any) -> int:
+        self._own.install(self.network)
+        steps, self._measured = _timed(self._own, engine, **block)
+        return steps
+
+    def compare_speeds(self) -> None:
+        """A collective call, after a round. Cards of one kind stay equal, so that fits repeat."""
+        if len(set(self.workers.card_names)) > 1:
+            if not self._measured and not self.workers.card:
+                self._measured = _core_speed(self._own)
+            self.speeds = np.array(self.workers.comm.allgather(self._measured))
+
+    def _forward(self, layers: Sequence[Layer], rows: Indices, wanted: int) -> list[Floats]:
+        comm, values = self.workers.comm, []
+        if comm.rank == self._judge:
+            self._own.install(self.network)
+            values = self._own._forward(layers, rows, wanted)
+        return comm.allgather(values)[self._judge]
+
+
+def shares(speeds: Doubles, units: int) -> list[int]:
+    """Each rank's units, such that all finish together. One with too few to be of use gets none."""
+    order = np.argsort(-speeds, kind="stable")
+    for count in range(np.count_nonzero(speeds), 0, -1):
+        chosen, overhead = speeds[order[:count]], _CATCHING_UP * units
+        exact = chosen / chosen.sum() * (units + count * overhead) - overhead
+        if exact[-1] > LEAST_CANDIDATE - 0.5:
+            break
+    result = np.zeros(len(speeds), int)
+    result[order[:count]] = np.round(exact / 8) * 8
+    result[order[0]] += units - result.sum()
+    return result.tolist()
+
+
+def _timed(cache: Cache, engine: _core.Engine, **block: Any) -> tuple[int, float]:
+    """The steps taken, and the weights trained on one row in a second."""
+    start = time.perf_counter()
+    steps = cache.train_block(engine, **block)
+    work = steps * block["batches"].shape[1] * block["units"].size
+    return steps, work / (time.perf_counter() - start)
+
+
+def _core_speed(cache: Cache) -> float:
+    """From a few steps on a few rows, which a rank takes while it waits for the GPUs."""
+    inputs = cache.features[0][:240]
+    few = Cache(cache.workers, inputs, Regression(np.ones((len(inputs), 1), np.float32)))
+    descent = _core.Descent(decay=0, ridge=0, beta1=0.9, beta2=0.99, epsilon=1e-8, warmup=1)
+    return _timed(
+        few,
+        cache.workers.local_engine,
+        smoothing=0,
+        batches=np.tile(np.arange(len(inputs)), (4, 1)),
+        settings=_core.BlockSettings(0.01, 0.01, descent),
+        units=np.zeros((1 + inputs.shape[1], 64), np.float32),
+        output=np.zeros((64, 1), np.float32),
+        bias=np.zeros(1, np.float32),
+        carry=0,
+    )[1]

@@ -1,0 +1,26 @@
+import sys
+
+import pytest
+
+from hybridcc.models.cascade import card_cache
+from hybridcc.parallel.cards import visible_cards
+from support import emulated_back_end
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    monkeypatch.setitem(sys.modules, "hybridcc._cuda", module := emulated_back_end())
+    monkeypatch.setattr(card_cache, "_checked_cards", set())
+    return module
+
+
+@pytest.fixture(params=["emulated", "real"])
+def cuda(request):
+    """The back end on an emulated card, and then on a real one if there is any."""
+    if request.param == "emulated":
+        return request.getfixturevalue("emulated")
+    try:
+        visible_cards()
+    except ValueError as error:
+        pytest.skip(str(error))
+    return sys.modules["hybridcc._cuda"]

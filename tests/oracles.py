@@ -1,0 +1,55 @@
+"""Float64 NumPy forms of what the CPU and GPU kernels both do."""
+
+import numpy as np
+from scipy.special import softmax
+
+from hybridcc import _core
+
+SETTINGS = _core.BlockSettings(
+    0.02, 0.03, _core.Descent(decay=0.1, ridge=0.02, beta1=0.8, beta2=0.9, epsilon=1e-2, warmup=2)
+)
+
+
+def gelu(z):
+    u = np.clip(z / 2, -1, 1)
+    gate = 0.5 + 0.75 * u - 0.25 * u**3
+    return z * gate, gate + 0.75 * u * (1 - u**2)
+
+
+ACTIVATIONS = {
+    "gelu": lambda z: gelu(z)[0],
+    "sigmoid": lambda z: np.tanh(z / 2) / 2,
+    "gaussian": lambda z: np.exp(-(z**2) / 2),
+}
+
+
+def normal(rng, *shape):
+    return rng.standard_normal(shape, np.float32)
+
+
+def with_ones(x):
+    return np.column_stack([np.ones(len(x)), x])
+
+
+def trained_block(start, x, targets, frozen, batches):
+    """All three kinds of weights after SETTINGS, with a smoothing of 0.1 and a carry of 0.5."""
+    wanted, outputs = [array.astype(float) for array in start], frozen.shape[1]
+    means, squares = ([np.zeros_like(array) for array in wanted] for _ in range(2))
+    for t, rows in enumerate(batches, 1):
+        w, v, b = wanted
+        hidden, slopes = gelu(with_ones(x[rows]) @ w)
+        sums = 0.5 * frozen[rows] + b + hidden @ v
+        if targets.ndim == 1:
+            errors = softmax(sums, axis=1) - 0.9 * np.eye(outputs)[targets[rows]] - 0.1 / outputs
+        else:
+            errors = sums - targets[rows]
+        errors /= len(rows)
+        gradients = with_ones(x[rows]).T @ (errors @ v.T * slopes), hidden.T @ errors, errors.sum(0)
+        for i, (peak, penalised) in enumerate([(0.02, 1), (0.03, 1), (0.03, 0)]):
+            rate = peak * min(t / 2, 1 - (t - 1) / len(batches))
+            gradient = gradients[i] + 0.02 * penalised * wanted[i]
+            means[i] += 0.2 * (gradient - means[i])
+            squares[i] += 0.1 * (gradient**2 - squares[i])
+            step = means[i] / (1 - 0.8**t) / (np.sqrt(squares[i] / (1 - 0.9**t)) + 1e-2)
+            wanted[i] = wanted[i] * (1 - rate * 0.1 * penalised) - rate * step
+    return wanted
