@@ -30,14 +30,16 @@ include_directories(csrc)
 function(add_kernels level lanes)
   add_library(kernels_${level} OBJECT ${PROJECT_SOURCE_DIR}/csrc/simd/kernels.cpp)
   target_compile_definitions(kernels_${level} PRIVATE SIMD_LEVEL=${level} SIMD_LANES=${lanes})
-  target_compile_options(kernels_${level} PRIVATE ${ARGN})
+  target_compile_options(kernels_${level} PRIVATE -fopenmp-simd ${ARGN})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(levels baseline avx2 avx512)
+  set(levels baseline avx2 avx512 avx512vnni)
   add_kernels(baseline 4)
   add_kernels(avx2 8 -mavx2 -mfma)
-  add_kernels(avx512 16 -mavx512f -mfma)
+  set(avx512 -mavx512f -mavx512bw -mfma -mprefer-vector-width=512)
+  add_kernels(avx512 16 ${avx512})
+  add_kernels(avx512vnni 16 ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(levels neon)
   add_kernels(neon 4)
@@ -57,6 +59,7 @@ add_library(engine STATIC
   csrc/nn/backprop.cpp
   csrc/nn/binarise.cpp
   csrc/nn/block.cpp
+  csrc/nn/byte_layer.cpp
   csrc/nn/classic.cpp
   csrc/nn/convolution.cpp
   csrc/nn/forward.cpp

@@ -17,7 +17,6 @@ class Random {
   // Uniform over [0, count).
   Index below(Index count) { return Index(static_cast<unsigned __int128>(next()) * count >> 64); }
 
- private:
   // Steele, Lea and Flood's SplitMix64.
   std::uint64_t next() {
     std::uint64_t x = state_ += 0x9e3779b97f4a7c15u;
@@ -26,6 +25,7 @@ class Random {
     return x ^ x >> 31;
   }
 
+ private:
   std::uint64_t state_ = 0;
 };
 

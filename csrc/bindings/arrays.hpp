@@ -48,8 +48,15 @@ inline nn::Goal goal(const py::array& targets, float smoothing) {
   return {{}, view<const float>(targets)};
 }
 
-inline nn::Features features(const std::vector<py::array>& arrays) {
-  return nn::Features(views<const float>(arrays));
+inline nn::Source source(const py::array& array) {
+  if (holds<std::uint8_t>(array)) return view<const std::uint8_t>(array);
+  return view<const float>(array);
+}
+
+inline nn::Features features(const simd::Kernels& kernels, const std::vector<py::array>& arrays) {
+  std::vector<nn::Source> parts;
+  for (const auto& array : arrays) parts.push_back(source(array));
+  return {kernels, std::move(parts)};
 }
 
 }  // namespace hybridcc::bindings

@@ -25,7 +25,7 @@ void bind_inputs(py::module_& m) {
       "hash_rows",
       [](const Engine& e, py::array table, py::array out) {
         with_table(table, [&]<class T>(View<const T> values) {
-          without_gil(nn::hash_rows<T>, e.context, values, span<std::uint64_t>(out));
+          without_gil(nn::hash_rows<T>, e.kernels, e.context, values, span<std::uint64_t>(out));
         });
       },
       "engine"_a, "table"_a, "out"_a);
@@ -33,7 +33,7 @@ void bind_inputs(py::module_& m) {
       "add_moments",
       [](const Engine& e, py::array table, py::array weights, py::array origin, py::array moments) {
         with_table(table, [&]<class T>(View<const T> values) {
-          without_gil(nn::add_moments<T>, e.context, values, span<const double>(weights),
+          without_gil(nn::add_moments<T>, e.kernels, e.context, values, span<const double>(weights),
                       span<const double>(origin), view<double>(moments));
         });
       },
@@ -46,7 +46,10 @@ void bind_inputs(py::module_& m) {
                                   span<const float>(limit), view<const float>(axes),
                                   view<const float>(correction)};
         with_table(table, [&]<class T>(View<const T> values) {
-          without_gil(nn::standardise<T>, e.kernels, e.context, values, scaling, view<float>(out));
+          const auto into = [&]<class Out>(View<Out> scaled) {
+            without_gil(nn::standardise<T, Out>, e.kernels, e.context, values, scaling, scaled);
+          };
+          holds<float>(out) ? into(view<float>(out)) : into(view<std::uint8_t>(out));
         });
       },
       "engine"_a, "table"_a, "centre"_a, "gain"_a, "limit"_a, "axes"_a, "correction"_a, "out"_a);
@@ -64,10 +67,17 @@ void bind_forward(py::module_& m) {
       "forward",
       [](const Engine& e, const Arrays& parts, py::array rows,
          const std::vector<const nn::Layer*>& layers, const Arrays& outs) {
-        without_gil(nn::forward, e.kernels, e.context, features(parts),
+        without_gil(nn::forward, e.kernels, e.context, features(e.kernels, parts),
                     span<const std::int64_t>(rows), layers, views<float>(outs));
       },
       "engine"_a, "features"_a, "rows"_a, "layers"_a, "outs"_a);
+  m.def(
+      "freeze",
+      [](const Engine& e, const Arrays& parts, Index first, const nn::Layer& layer, py::array out) {
+        without_gil(nn::freeze, e.kernels, e.context, features(e.kernels, parts), first, layer,
+                    view<std::uint8_t>(out));
+      },
+      "engine"_a, "features"_a, "first"_a, "layer"_a, "out"_a);
 }
 
 void bind_block(py::module_& m) {
@@ -83,7 +93,7 @@ void bind_block(py::module_& m) {
          py::array bias, py::array frozen_outputs, float carry, Index period, float share) {
         const nn::Block block{view<float>(units), view<float>(output), view<float>(bias),
                               view<const float>(frozen_outputs), carry};
-        return without_gil(nn::train_block, e.kernels, e.context, features(parts),
+        return without_gil(nn::train_block, e.kernels, e.context, features(e.kernels, parts),
                            goal(targets, smoothing), view<const std::int64_t>(batches), settings,
                            block, nn::Averaging{period, share});
       },
@@ -101,9 +111,9 @@ void bind_classic(py::module_& m) {
       "train_outputs",
       [](const Engine& e, const Arrays& parts, py::array rows, py::array weights, py::array targets,
          const std::string& kind, const nn::QuickpropSettings& quickprop, py::array output) {
-        const auto result = without_gil(nn::train_outputs, e.kernels, e.context, features(parts),
-                                        patterns(rows, weights, targets), activation(kind),
-                                        quickprop, view<float>(output));
+        const auto result = without_gil(
+            nn::train_outputs, e.kernels, e.context, features(e.kernels, parts),
+            patterns(rows, weights, targets), activation(kind), quickprop, view<float>(output));
         return std::tuple(result.epochs, result.solved);
       },
       "engine"_a, "features"_a, py::kw_only(), "rows"_a, "weights"_a, "targets"_a, "activation"_a,
@@ -113,7 +123,7 @@ void bind_classic(py::module_& m) {
       [](const Engine& e, const Arrays& parts, py::array rows, py::array weights,
          py::array residuals, const std::string& kind, const nn::QuickpropSettings& quickprop,
          py::array connected, py::array pool, py::array covariances) {
-        return without_gil(nn::train_pool, e.kernels, e.context, features(parts),
+        return without_gil(nn::train_pool, e.kernels, e.context, features(e.kernels, parts),
                            patterns(rows, weights, residuals), activation(kind), quickprop,
                            view<const float>(connected), view<float>(pool),
                            view<float>(covariances));
@@ -134,6 +144,7 @@ PYBIND11_MODULE(_core, m) {
     for (const auto* kernels : simd::supported()) names.emplace_back(kernels->name);
     return names;
   });
+  m.def("has_fast_bytes", [](const std::string& level) { return simd::level(level).fast_bytes; });
   py::class_<Engine>(m, "Engine")
       .def(py::init<const std::string&, int, py::object, py::object, bool>(), "simd"_a, "threads"_a,
            "comm"_a = py::none(), "should_stop"_a = py::none(), "sharded"_a = false);

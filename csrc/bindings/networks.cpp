@@ -29,7 +29,7 @@ void bind_layered(py::module_& m) {
                        const Arrays& layers, const std::string& kind,
                        const nn::BackpropSettings& settings, Image image, Index side,
                        const Arrays& filters) {
-             const nn::Examples examples{view<const float>(inputs), span<const std::int64_t>(rows),
+             const nn::Examples examples{source(inputs), span<const std::int64_t>(rows),
                                          span<const std::int32_t>(labels),
                                          span<const float>(weights)};
              return HeldJob{{examples, convolutions(image, side, filters), views<float>(layers),

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/random.hpp"
+#include "nn/byte_layer.hpp"
 #include "nn/dense.hpp"
 
 namespace hybridcc::nn {
@@ -30,7 +31,10 @@ class Trainer {
         team_(context, 0.3 * job.flops_a_row() * largest_batch_),
         order_(job.examples.rows.size()),
         row_errors_(largest_batch_),
-        lines_(team_.size(), has_images() ? 0 : largest_batch_ * lines_a_row()) {
+        features_(kernels, {job.examples.inputs}),
+        rows_(2, largest_batch_),
+        lines_(team_.size(), has_images() ? 0 : largest_batch_ * features_.lines_a_row()),
+        lookaheads_(team_.size(), 4) {
     std::iota(order_.begin(), order_.end(), 0);
     if (has_images()) convolver_.emplace(kernels, job.convolutions, largest_batch_, team_.size());
     signals_.emplace_back(largest_batch_,
@@ -51,10 +55,14 @@ class Trainer {
 
   std::vector<double> run() {
     team_.run([&](int thread) {
+      if (!team_.meet(thread, [&] { share_first_layer(); })) return;
       while (forward(thread) && find_errors(thread) && !done_ && backward(thread) &&
              update(thread) && !done_) {
       }
     });
+    for (int thread = 0; thread < std::ssize(bytes_); ++thread)
+      bytes_[thread].copy_to(own_weights(thread));
+    if (!bytes_.empty()) layers_.front().parameters.weights = Panels(job_.layers.front());
     if (shared_.front()) swap_weights(0);
     for (std::size_t l = 0; l < layers_.size(); ++l) layers_[l].weights().copy_to(job_.layers[l]);
     if (convolver_) convolver_->write_back();
@@ -63,24 +71,47 @@ class Trainer {
 
  private:
   bool has_images() const { return !job_.convolutions.filters.empty(); }
-  Index lines_a_row() const { return ceil_div(job_.examples.inputs.cols, kPanel); }
   Index batch() const { return batch_.size(); }
   Range batch_at(Index step) const {
     return split(std::ssize(order_), step % steps_an_epoch_, steps_an_epoch_);
   }
-  const float* input(Index place) const {
-    return job_.examples.inputs[job_.examples.rows[order_[place]]];
-  }
+  const float* input(Index i) const { return job_.examples.inputs.floats(rows_[0][i]); }
   Range our_images() const { return split(batch(), context_.rank, context_.ranks); }
+
+  simd::Lookahead& lookahead(int thread) const { return *lookaheads_[thread]; }
+
+  Range own_units(int thread) const {
+    const Range panels = split(layers_.front().ours, thread, team_.size());
+    const auto edge = [&](Index panel) {
+      return std::min(panel * kPanel, job_.layers.front().cols);
+    };
+    return {edge(panels.begin), edge(panels.end)};
+  }
+
+  View<float> own_weights(int thread) const {
+    const View<float> all = job_.layers.front();
+    return {all.data + own_units(thread).begin, all.rows, own_units(thread).size(), all.stride};
+  }
+
+  void share_first_layer() {
+    for (int thread = 0; features_.compact() && thread < team_.size(); ++thread) {
+      bytes_.emplace_back(kernels_, own_weights(thread), largest_batch_, 1);
+    }
+  }
 
   void begin_step() {
     batch_ = batch_at(step_);
     descent_ =
         settings_.descent.at(step_, settings_.epochs * steps_an_epoch_, batch(), settings_.rate);
-    if (batch_.begin > 0 || steps_an_epoch_ == 1) return;
-    Random random(settings_.seed, step_);
-    for (Index i = std::ssize(order_) - 1; i > 0; --i) {
-      std::swap(order_[i], order_[random.below(i + 1)]);
+    if (batch_.begin == 0 && steps_an_epoch_ > 1) {
+      Random random(settings_.seed, step_);
+      for (Index i = std::ssize(order_) - 1; i > 0; --i)
+        std::swap(order_[i], order_[random.below(i + 1)]);
+    }
+    for (const Index ahead : {0, 1}) {
+      const Range places = batch_at(step_ + ahead);
+      for (Index i = 0; i < places.size(); ++i)
+        rows_[ahead][i] = job_.examples.rows[order_[places.begin + i]];
     }
   }
 
@@ -89,7 +120,7 @@ class Trainer {
     if (!convolver_) {
       const Range mine = split(batch(), thread, team_.size());
       for (Index i = mine.begin; i < mine.end; ++i) {
-        std::copy_n(input(batch_.begin + i), in.units, in.row(i));
+        std::copy_n(input(i), in.units, in.row(i));
       }
       return;
     }
@@ -98,20 +129,27 @@ class Trainer {
       Random random(settings_.seed, step_, i);
       const auto shift = [&] { return random.below(2 * settings_.shift + 1) - settings_.shift; };
       const Jitter jitter{shift(), shift(), settings_.mirror && random.below(2)};
-      convolver_->forward(thread, i, input(batch_.begin + i), jitter, in.row(i));
+      convolver_->forward(thread, i, input(i), jitter, in.row(i));
     }
   }
 
   bool forward(int thread) {
-    load(thread);
-    bool healthy = team_.meet(thread, [&] {
+    lookahead(thread) = next_rows(thread);
+    if (bytes_.empty()) load(thread);
+    bool healthy = !bytes_.empty() || team_.meet(thread, [&] {
       if (!convolver_ || context_.ranks == 1) return;
       swap(signals_.front().values, our_images(), {0, signals_.front().values.stride});
       signals_.front().set_constant();
     });
     for (std::size_t l = 0; healthy && l < layers_.size(); ++l) {
       const Signals& out = signals_[l + 1];
-      layers_[l].forward(thread, team_.size(), batch(), signals_[l], out);
+      if (l > 0 || bytes_.empty()) {
+        layers_[l].forward(thread, team_.size(), batch(), signals_[l], out);
+      } else if (const Index col = own_units(thread).begin; own_units(thread).size() > 0) {
+        bytes_[thread].forward(0, features_, {rows_[0], std::size_t(batch())}, 0, job_.activation,
+                               as_grid(out.values, 0, kPanel + col), as_grid(out.deltas, 0, col),
+                               &lookahead(thread));
+      }
       healthy = team_.meet(thread, [&] {
         if (!shared_[l]) return;
         swap(out.values, {0, batch()}, columns(l, kPanel));
@@ -124,7 +162,7 @@ class Trainer {
   bool find_errors(int thread) {
     const Signals& out = signals_.back();
     const Range mine = split(batch(), thread, team_.size(), kStrip);
-    kernels_.softmax(out.row(mine.begin), mine.size(), out.units, out.values.stride);
+    kernels_.softmax(out.row(mine.begin), mine.size(), out.units, out.values.stride, 0);
     for (Index i = mine.begin; i < mine.end; ++i) {
       const Index example = order_[batch_.begin + i], label = job_.examples.labels[example];
       const float weight = job_.examples.weights[example];
@@ -134,9 +172,10 @@ class Trainer {
         error += miss * miss;
       }
       row_errors_[i] = weight * error;
-      subtract_target(shares, out.units, label, settings_.smoothing);
+      const float floor = settings_.smoothing / float(out.units);
+      shares[label] -= 1 - settings_.smoothing;
       float* deltas = out.deltas[i];
-      for (Index j = 0; j < out.units; ++j) deltas[j] = weight * shares[j];
+      for (Index j = 0; j < out.units; ++j) deltas[j] = weight * (shares[j] - floor);
       std::fill(deltas + out.units, deltas + round_up(out.units, kPanel), 0.0f);
     }
     return team_.meet(thread, [&] {
@@ -170,10 +209,13 @@ class Trainer {
   }
 
   bool update(int thread) {
-    simd::Lookahead lookahead = next_rows(thread);
-    for (std::size_t l = 0; l < layers_.size(); ++l) {
+    if (!bytes_.empty() && own_units(thread).size() > 0) {
+      bytes_[thread].update(0, batch(), as_grid(signals_[1].deltas, 0, own_units(thread).begin),
+                            descent_, &lookahead(thread));
+    }
+    for (std::size_t l = !bytes_.empty(); l < layers_.size(); ++l) {
       layers_[l].update(thread, team_.size(), batch(), signals_[l], signals_[l + 1], descent_,
-                        &lookahead);
+                        &lookahead(thread));
     }
     return team_.meet(thread, [&] {
       for (std::size_t l = 1; l < layers_.size(); ++l) {
@@ -192,14 +234,9 @@ class Trainer {
   }
 
   simd::Lookahead next_rows(int thread) const {
-    const float** end = lines_[thread];
-    if (const Range next = batch_at(step_ + 1); next.begin > 0 && !convolver_) {
-      const Range mine = split(next, thread, team_.size());
-      for (Index i = mine.begin; i < mine.end; ++i) {
-        for (Index line = 0; line < lines_a_row(); ++line) *end++ = input(i) + line * kPanel;
-      }
-    }
-    return {lines_[thread], end};
+    const Range next = batch_at(step_ + 1), all{0, next.begin > 0 && !convolver_ ? next.size() : 0};
+    const Range mine = bytes_.empty() ? split(all, thread, team_.size()) : all;
+    return features_.lookahead({rows_[1] + mine.begin, std::size_t(mine.size())}, lines_[thread]);
   }
 
   Range columns(std::size_t layer, Index first) const {
@@ -237,7 +274,12 @@ class Trainer {
 
   std::vector<Index> order_;
   std::vector<float> row_errors_;
-  Matrix<const float*> lines_;
+  const Features features_;
+  Matrix<std::int64_t> rows_;  // Of this batch and the next.
+  Matrix<const void*> lines_;
+  Matrix<simd::Lookahead> lookaheads_;  // A cache line for each thread.
+  std::vector<ByteLayer>
+      bytes_;  // Each thread's units of the first layer, if the inputs are compact.
   std::vector<double> errors_;
   double error_ = 0;
   Index step_ = 0;
@@ -246,7 +288,7 @@ class Trainer {
   bool done_ = false;
 };
 
-void check(const BackpropJob& job) {
+void check(const simd::Kernels& kernels, const BackpropJob& job) {
   const auto& [inputs, rows, labels, weights] = job.examples;
   require(!rows.empty() && labels.size() == rows.size() && weights.size() == rows.size(),
           "each example needs a row, a label and a weight");
@@ -255,7 +297,9 @@ void check(const BackpropJob& job) {
           "there must be a layer, a batch and an epoch");
   require(job.convolutions.filters.empty() || inputs.cols == job.convolutions.image.size(),
           "the inputs do not have the images' shape");
-  Features({inputs}).check(rows);
+  require(!inputs.compact || (job.convolutions.filters.empty() && job.layers.size() > 1),
+          "compact inputs need a hidden layer to read them");
+  Features(kernels, {inputs}).check(rows);
   for (const auto label : labels) {
     require(0 <= label && label < job.layers.back().cols, "label out of range");
   }
@@ -274,7 +318,7 @@ double BackpropJob::flops_a_row() const {
 
 std::vector<double> backpropagate(const simd::Kernels& kernels, const Context& context,
                                   const BackpropJob& job) {
-  check(job);
+  check(kernels, job);
   return Trainer(kernels, context, job).run();
 }
 

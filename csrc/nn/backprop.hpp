@@ -2,12 +2,13 @@
 #pragma once
 
 #include "nn/convolution.hpp"
+#include "nn/features.hpp"
 
 namespace hybridcc::nn {
 
 // Example i is row rows[i] of the inputs. The weights should average 1.
 struct Examples {
-  View<const float> inputs;
+  Source inputs;  // Compact ones make the first layer multiply in bytes.
   RowNumbers rows;
   std::span<const std::int32_t> labels;
   std::span<const float> weights;

@@ -16,7 +16,7 @@ using detail::Part;
 int count_parts(int threads, const Block& block) {
   const Index panels = ceil_div(block.units.cols, kPanel);
   if (block.bias.cols > std::max(2 * kPanel, block.units.rows / 4)) return 1;
-  int parts = int(std::max<Index>(1, std::min<Index>(threads, panels / 2)));
+  int parts = int(std::max<Index>(1, std::min<Index>({threads, panels / 2, detail::kMostParts})));
   while (threads % parts != 0 || panels % parts != 0) --parts;
   return parts;
 }
@@ -52,13 +52,20 @@ class Trainer {
     const int members = team_.size() / int(parts_.size()), member = thread % members;
     Part& part = parts_[thread / members];
     const bool divided = parts_.size() > 1 || has_replicas();
-    for (Index step = 0; step < job_.batches.rows; ++step) {
+    // A thread with a part of its own needs nothing from the others but their sums.
+    const bool ends_together = !divided || members > 1 || averager_;
+    const auto summed = std::span<const Part>(parts_).first(has_replicas() ? 1 : parts_.size());
+    for (Index step = 0; step < job_.batches.rows && !stop_; ++step) {
       part.forward(member, step);
-      if (divided && !team_.meet(thread, [&] { add_sums(); })) return;
-      part.find_errors(member, step, parts_.front().sums());
+      const auto exchange = [&] {
+        if (has_replicas()) add_over_ranks(step);
+        if (!ends_together) end_step();
+      };
+      if (divided && !team_.meet(thread, exchange)) return;
+      part.find_errors(member, step, summed);
       if (members > 1) team_.meet(thread);
       part.update(member, step);
-      if (!team_.meet(thread, [&] { end_step(); }) || stop_) return;
+      if (ends_together && !team_.meet(thread, [&] { end_step(); })) return;
     }
   }
 
@@ -73,14 +80,13 @@ class Trainer {
 
   // Leaves the total in the first part. The word after it counts the ranks that want to stop, so
   // that all stop at one step.
-  void add_sums() {
-    const View<std::int32_t> total = parts_.front().sums();
+  void add_over_ranks(Index step) {
+    const View<std::int32_t> total = parts_.front().sums(step);
     const std::size_t words = job_.batches.cols * total.stride;
     for (const Part& part : std::span(parts_).subspan(1)) {
-      const std::int32_t* more = part.sums().data;
+      const std::int32_t* more = part.sums(step).data;
       for (std::size_t i = 0; i < words; ++i) total.data[i] += std::uint32_t(more[i]);
     }
-    if (!has_replicas()) return;
     total.data[words] = team_.poll();
     context_.add_over_ranks({total.data, words + 1});
     stop_votes_ = total.data[words];

@@ -4,6 +4,7 @@
 #include "base/team.hpp"
 #include "nn/averaging.hpp"
 #include "nn/descent.hpp"
+#include "nn/features.hpp"
 
 namespace hybridcc::nn {
 

@@ -1,9 +1,14 @@
 // One step of block training, for some of the units. Only for block.cpp.
 #pragma once
 
+#include <optional>
+
 #include "nn/block.hpp"
+#include "nn/byte_layer.hpp"
 
 namespace hybridcc::nn::detail {
+
+inline constexpr int kMostParts = 16;
 
 // What is the same for every unit of a block.
 struct Job {
@@ -26,29 +31,35 @@ class Part {
         settings_(job.settings),
         block_(block),
         threads_(threads),
-        units_(block.units),
+        units_(in_bytes_ ? View<float>{} : block.units),
         output_(block.output),
         bias_(block.bias),
         output_transposed_(outputs_, block.units.cols),
-        inputs_(padded(batch_, features_.width())),
+        inputs_(padded(in_bytes_ ? 0 : batch_, features_.width())),
         hidden_(padded(batch_, block.units.cols)),
         deltas_(batch_, block.units.cols),
         errors_(batch_, round_up(outputs_, kPanel)),
-        sums_(batch_ + 1, errors_.cols),
-        lines_(threads, kGathered * features_.lines_a_row()) {
-    for (Index panel = 0; panel < units_.weights.count; ++panel) transpose_output(panel);
+        sums_(2 * (batch_ + 1), errors_.cols),
+        lines_(threads, (in_bytes_ ? batch_ : kGathered) * features_.lines_a_row()),
+        lookaheads_(threads) {
+    if (in_bytes_) bytes_.emplace(kernels_, block.units, batch_, threads);
+    for (Index panel = 0; panel < deltas_.count; ++panel) transpose_output(panel);
   }
 
-  // These units' share of the outputs, in fixed point. One spare row follows.
-  View<std::int32_t> sums() const { return sums_; }
+  // These units' share of the outputs, in fixed point. One spare row follows. Steps take turns
+  // with two arrays, so a part may start the next while others still read this one.
+  View<std::int32_t> sums(Index step) const {
+    return {sums_[step % 2 * (batch_ + 1)], batch_, sums_.cols, sums_.stride};
+  }
 
   void write_back() const {
-    units_.weights.copy_to(block_.units);
+    bytes_ ? bytes_->copy_to(block_.units) : units_.weights.copy_to(block_.units);
     output_.weights.copy_to(block_.output);
     bias_.weights.copy_to(block_.bias);
   }
 
   void list_unit_weights(Averager::Runs& runs) const {
+    if (bytes_) std::ranges::copy(bytes_->runs(), std::back_inserter(runs));
     const Panels& w = units_.weights;
     for (Index panel = 0; panel < w.count; ++panel) {
       runs.emplace_back(w.grid(0, panel).data, w.rows * kPanel);
@@ -69,59 +80,71 @@ class Part {
   // Call after changing the weights from outside.
   void adopt(std::span<const float> new_bias) {
     for (Index j = 0; j < outputs_; ++j) bias()[j] = new_bias[j];
-    for (Index panel = 0; panel < units_.weights.count; ++panel) transpose_output(panel);
+    if (bytes_) bytes_->round();
+    for (Index panel = 0; panel < deltas_.count; ++panel) transpose_output(panel);
   }
 
   void forward(int thread, Index step) {
-    const Range rows = split(batch_, thread, threads_, kStrip);
+    const Range rows = own_rows(thread);
     const RowNumbers mine = batch_rows(step, rows);
-    const Index groups = ceil_div(rows.size(), kGathered);
-    for (Index group = 0; group < groups; ++group) {
-      const Range part = split(rows.size(), group, groups, kStrip);
-      const Index first = rows.begin + part.begin, count = part.size();
-      std::fill_n(sums_[first], count * sums_.stride, 0);
-      for (const auto row : take(mine, part.begin, count)) {  // find_errors will want these.
-        __builtin_prefetch(block_.frozen_outputs[row]);
-        __builtin_prefetch(goal_.labels.empty() ? static_cast<const void*>(goal_.values[row])
-                                                : &goal_.labels[row]);
+    for (const auto row : mine) {  // find_errors will want these.
+      __builtin_prefetch(block_.frozen_outputs[row]);
+      __builtin_prefetch(block_.frozen_outputs[row] + outputs_ - 1);
+      __builtin_prefetch(goal_.labels.empty() ? static_cast<const void*>(goal_.values[row])
+                                              : &goal_.labels[row]);
+    }
+    const View<std::int32_t> out = sums(step);
+    // Compact rows are small enough to fetch a whole step ahead.
+    simd::Lookahead& lookahead = lookaheads_[thread].lines;
+    if (bytes_) lookahead = features_.lookahead(batch_rows(step + 1, rows), lines_[thread]);
+    for (Index done = 0; done < rows.size() || (bytes_ && done == 0); done += kGathered) {
+      const RowNumbers group = take(mine, done, kGathered);
+      const Index first = rows.begin + done, count = std::ssize(group);
+      if (bytes_) {
+        bytes_->forward(thread, features_, group, first, simd::Activation::gelu,
+                        as_grid(hidden_, first), deltas_.grid(first), &lookahead);
+      } else if (block_.output.rows > 0) {  // There may be more ranks than panels.
+        features_.gather(group, inputs_, first);
+        const bool last = done + count == rows.size();
+        lookahead = features_.lookahead(last ? take(batch_rows(step + 1, rows), 0, kGathered)
+                                             : take(mine, done + count, kGathered),
+                                        lines_[thread]);
+        kernels_.activate({as_left(inputs_, first), units_.weights.grid(), count, inputs_.cols,
+                           deltas_.count, &lookahead},
+                          simd::Activation::gelu, as_grid(hidden_, first), deltas_.grid(first));
       }
-      if (block_.output.rows == 0) continue;  // There are more ranks than panels.
-      features_.gather(take(mine, part.begin, count), inputs_, first);
-      const RowNumbers next = group + 1 < groups ? take(mine, part.end, kGathered)
-                                                 : take(batch_rows(step + 1, rows), 0, kGathered);
-      simd::Lookahead lookahead = features_.lookahead(next, lines_[thread]);
       if (direct_) {
-        add_outputs(as_left(inputs_, first, 1), first, count, {0, block_.output.rows}, &lookahead);
-        continue;
-      }
-      kernels_.activate({as_left(inputs_, first), units_.weights.grid(), count, inputs_.cols,
-                         deltas_.count, &lookahead},
-                        simd::Activation::gelu, as_grid(hidden_, first), deltas_.grid(first));
-      for (Index unit = 0; unit < hidden_.cols; unit += kPanel) {
-        add_outputs(as_left(hidden_, first, unit), first, count,
-                    {unit, std::min(unit + kPanel, hidden_.cols)});
+        std::fill_n(out[first], count * out.stride, 0);
+        kernels_.add_fixed({as_left(inputs_, first, 1), output_.weights.grid(), count,
+                            block_.output.rows, output_.weights.count, &lookahead},
+                           out[first], out.stride);
+      } else {
+        kernels_.sum_panels({as_left(hidden_, first), output_.weights.grid(), count, hidden_.cols,
+                             output_.weights.count},
+                            out[first], out.stride);
       }
     }
   }
 
-  // Leaves the loss's derivative by each output in errors_, and by each unit's sum in deltas_.
-  void find_errors(int thread, Index step, View<const std::int32_t> total) {
-    const Range rows = split(batch_, thread, threads_, kStrip);
+  // Leaves the loss's derivative by each output in errors_, and by each unit's sum in deltas_. The
+  // outputs are the total of the sums of `parts`.
+  void find_errors(int thread, Index step, std::span<const Part> parts) {
+    const Range rows = own_rows(thread);
     const std::int64_t* numbers = batches_[step];
-    for (Index i = rows.begin; i < rows.end; ++i) {
-      std::copy_n(block_.frozen_outputs[numbers[i]], outputs_, errors_[i]);
-    }
-    const bool classes = !goal_.labels.empty();
-    kernels_.finish({errors_[rows.begin], total[rows.begin], bias_.weights.grid().data,
-                     block_.carry, rows.size(), outputs_, errors_.stride});
-    if (classes) kernels_.softmax(errors_[rows.begin], rows.size(), outputs_, errors_.stride);
-    for (Index i = rows.begin; i < rows.end; ++i) {
-      float* error = errors_[i];
-      if (classes) {
-        subtract_target(error, outputs_, goal_.labels[numbers[i]], goal_.smoothing);
-      } else {
-        for (Index j = 0; j < outputs_; ++j) error[j] -= goal_.values[numbers[i]][j];
+    const std::int32_t* sums[kMostParts];
+    for (std::size_t i = 0; i < parts.size(); ++i) sums[i] = parts[i].sums(step)[rows.begin];
+    kernels_.finish({errors_[rows.begin], sums, std::ssize(parts), bias_.weights.grid().data,
+                     block_.frozen_outputs.data, numbers + rows.begin, block_.carry, rows.size(),
+                     outputs_, errors_.stride});
+    if (goal_.labels.empty()) {
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        for (Index j = 0; j < outputs_; ++j) errors_[i][j] -= goal_.values[numbers[i]][j];
       }
+    } else {
+      kernels_.softmax(errors_[rows.begin], rows.size(), outputs_, errors_.stride,
+                       goal_.smoothing / float(outputs_));
+      for (Index i = rows.begin; i < rows.end; ++i)
+        errors_[i][goal_.labels[numbers[i]]] -= 1 - goal_.smoothing;
     }
     kernels_.backpropagate({as_left(errors_, rows.begin), output_transposed_.grid(), rows.size(),
                             outputs_, deltas_.count},
@@ -149,15 +172,12 @@ class Part {
     return {batches_[step] + rows.begin, std::size_t(rows.size())};
   }
 
-  void add_outputs(simd::Left values, Index first, Index count, Range sources,
-                   simd::Lookahead* lookahead = nullptr) {
-    kernels_.add_fixed({values, output_.weights.grid(sources.begin), count, sources.size(),
-                        output_.weights.count, lookahead},
-                       sums_[first], sums_.stride);
-  }
+  Range own_rows(int thread) const { return split(batch_, thread, threads_, kByteRows); }
 
   // Threads share the features where there are enough of them, and otherwise the units.
   void update_units(int thread, const simd::Step& step) {
+    if (bytes_)
+      return bytes_->update(thread, batch_, deltas_.grid(), step, &lookaheads_[thread].lines);
     const Index width = block_.units.rows;
     const bool wide = width >= 4 * kGroup * threads_ || deltas_.count % threads_ != 0;
     const Range rows = wide ? split(width, thread, threads_, kStrip) : Range{0, width};
@@ -191,6 +211,7 @@ class Part {
   const int threads_;
   const Index batch_ = batches_.cols, outputs_ = block_.bias.cols;
   const bool direct_ = block_.units.rows == 0;
+  const bool in_bytes_ = features_.compact() && block_.units.cols > 0;
 
   Parameters units_, output_, bias_;
   Panels output_transposed_;
@@ -198,7 +219,12 @@ class Part {
   Panels deltas_;
   Matrix<float> errors_;
   Matrix<std::int32_t> sums_;
-  Matrix<const float*> lines_;
+  Matrix<const void*> lines_;
+  struct alignas(64) Pending {
+    simd::Lookahead lines{};
+  };
+  std::vector<Pending> lookaheads_;
+  std::optional<ByteLayer> bytes_;  // In place of units_ and inputs_.
 };
 
 }  // namespace hybridcc::nn::detail

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/team.hpp"
-#include "nn/layout.hpp"
+#include "nn/features.hpp"
 #include "nn/quickprop.hpp"
 
 namespace hybridcc::nn {

@@ -53,11 +53,4 @@ struct Parameters {
 inline constexpr float kOne = 1;
 inline constexpr simd::Left kOnes{&kOne, 0, 0};
 
-// Turns probabilities into the derivative of cross-entropy by the outputs.
-inline void subtract_target(float* shares, Index classes, Index label, float smoothing) {
-  const float floor = smoothing / float(classes);
-  for (Index j = 0; j < classes; ++j) shares[j] -= floor;
-  shares[label] -= 1 - smoothing;
-}
-
 }  // namespace hybridcc::nn

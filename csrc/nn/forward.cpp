@@ -1,6 +1,9 @@
 #include "nn/forward.hpp"
 
-#include <utility>
+#include <numeric>
+#include <optional>
+
+#include "nn/byte_layer.hpp"
 
 namespace hybridcc::nn {
 
@@ -33,7 +36,7 @@ void forward(const simd::Kernels& kernels, const Context& context, const Feature
   const Index group = std::min(kGroup, total);
   // A layer writes whole panels. The next one overwrites the excess, and the last has room for it.
   const Matrix<float> values = padded(team.size() * group, width + kPanel);
-  const Matrix<const float*> lines(team.size(), group * features.lines_a_row());
+  const Matrix<const void*> lines(team.size(), group * features.lines_a_row());
   std::atomic<Index> claimed{0};
   team.run([&](int thread) {
     const Index mine = thread * group;
@@ -53,6 +56,52 @@ void forward(const simd::Kernels& kernels, const Context& context, const Feature
         for (Index i = 0; i < count; ++i) {
           std::copy_n(values[mine + i] + wanted[k]->weights.rows, outs[k].cols, outs[k][first + i]);
         }
+      }
+    }
+  });
+}
+
+void freeze(const simd::Kernels& kernels, const Context& context, const Features& features,
+            Index first, const Layer& layer, View<std::uint8_t> out) {
+  const Panels& w = layer.weights;
+  require(w.rows == features.width() && out.cols == w.cols + 1 && first >= 0 &&
+              first + out.rows <= features.rows(),
+          "the layer or the output does not fit the features");
+  Team team(context, 2.0 * out.rows * w.rows * w.cols);
+  std::optional<ByteLayer> bytes;
+  if (features.compact()) {
+    const Matrix<float> weights(w.rows, w.cols);
+    w.copy_to(weights);
+    bytes.emplace(kernels, weights, 0, team.size());
+  }
+  const Matrix<float> inputs = padded(bytes ? 0 : team.size() * kGroup, w.rows);
+  const Matrix<float> values = padded(team.size() * kGroup, w.cols),
+                      slopes = padded(values.rows, w.cols);
+  const Matrix<const void*> lines(team.size(), kGroup * features.lines_a_row());
+  std::vector<std::int64_t> numbers(out.rows);
+  std::iota(numbers.begin(), numbers.end(), first);
+  const float *gain = layer.gain.grid().data, *offset = layer.offset.grid().data;
+  team.run([&](int thread) {
+    const Range all = split(out.rows, thread, team.size());
+    const Index mine = thread * kGroup;
+    for (Index done = all.begin; done < all.end && team.carry_on(thread); done += kGroup) {
+      const RowNumbers rows = take(numbers, done, std::min(kGroup, all.end - done));
+      const Index count = std::ssize(rows);
+      simd::Lookahead lookahead =
+          features.lookahead(take(numbers, done + kGroup, kGroup), lines[thread]);
+      if (bytes) {
+        bytes->forward(thread, features, rows, 0, layer.activation, as_grid(values, mine),
+                       as_grid(slopes, mine), &lookahead);
+      } else {
+        features.gather(rows, inputs, mine);
+        kernels.activate({as_left(inputs, mine), w.grid(), count, w.rows, w.count, &lookahead},
+                         layer.activation, as_grid(values, mine), as_grid(slopes, mine));
+      }
+      for (Index i = 0; i < count; ++i) {
+        float* row = values[mine + i];
+#pragma omp simd
+        for (Index j = 0; j < w.cols; ++j) row[j] = row[j] * gain[j] + offset[j];
+        kernels.compact(row, w.cols, out[done + i]);
       }
     }
   });

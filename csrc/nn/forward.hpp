@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/team.hpp"
-#include "nn/layout.hpp"
+#include "nn/features.hpp"
 
 namespace hybridcc::nn {
 
@@ -19,5 +19,9 @@ struct Layer {
 // of the last layers, one each; their row i belongs to row rows[i] of the features.
 void forward(const simd::Kernels&, const Context&, const Features&, RowNumbers rows,
              std::span<const Layer* const> layers, std::span<const View<float>> outs);
+
+// One layer's values on rows `first` on, as compact rows.
+void freeze(const simd::Kernels&, const Context&, const Features&, Index first, const Layer&,
+            View<std::uint8_t> out);
 
 }  // namespace hybridcc::nn

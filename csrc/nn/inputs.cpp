@@ -1,11 +1,8 @@
 #include "nn/inputs.hpp"
 
-#include <array>
-#include <bit>
-#include <cmath>
-#include <limits>
 #include <vector>
 
+#include "base/random.hpp"
 #include "nn/layout.hpp"
 
 namespace hybridcc::nn {
@@ -27,61 +24,33 @@ void each_row(const Context& context, View<const T> table, Visit visit) {
   });
 }
 
-std::uint64_t scramble(std::uint64_t x, std::uint64_t key = 0x9e3779b97f4a7c15u) {
-  const auto wide = static_cast<unsigned __int128>(x ^ std::rotl(key, 29)) * key;
-  return std::uint64_t(wide) ^ std::uint64_t(wide >> 64);
-}
-
 template <class T>
-void scale_row(const T* from, const Scaling& scaling, float* to) {
-  const double *centre = scaling.centre.data(), *gain = scaling.gain.data();
-  const float* limits = scaling.limit.data();
-  const Index cols = std::ssize(scaling.centre);
-#pragma omp simd
-  for (Index j = 0; j < cols; ++j) {
-    const float value = float((from[j] - centre[j]) * gain[j]);
-    const float limit = limits[j];
-    const float capped = value < limit ? value : limit;
-    to[j] = capped > -limit ? capped : -limit;
+const simd::RowKernels<T>& of_type(const simd::Kernels& kernels) {
+  if constexpr (std::is_same_v<T, float>) {
+    return kernels.floats;
+  } else {
+    return kernels.doubles;
   }
 }
 
 }  // namespace
 
 template <class T>
-void hash_rows(const Context& context, View<const T> table, std::span<std::uint64_t> hashes) {
+void hash_rows(const simd::Kernels& kernels, const Context& context, View<const T> table,
+               std::span<std::uint64_t> hashes) {
   require(std::ssize(hashes) == table.rows, "one hash a row is needed");
   std::vector<std::uint64_t> keys(table.cols);
-  for (Index j = 0; j < table.cols; ++j) keys[j] = scramble(scramble(j)) | 1;
+  Random random;
+  for (auto& key : keys) key = random.next() | 1;
   each_row(context, table, [&](Index, Index row) {
-    std::uint64_t sum = 0;
-    const T* values = table[row];
-    const Index cols = table.cols;
-    // Values are hashed as floats, two at a time, and a double then adds what its float has lost.
-    const auto narrow = [&](Index j) { return float(values[j]) + 0.0f; };  // Makes −0 into +0.
-    Index j = 0;
-    for (; j + 4 <= cols; j += 4) {
-      std::array<float, 4> four;
-      for (int k = 0; k < 4; ++k) four[k] = narrow(j + k);
-      const auto pairs = std::bit_cast<std::array<std::uint64_t, 2>>(four);
-      sum += scramble(pairs[0], keys[j]) + scramble(pairs[1], keys[j + 2]);
-    }
-    for (; j < cols; ++j) sum += scramble(std::bit_cast<std::uint32_t>(narrow(j)), keys[j]);
-    if constexpr (std::is_same_v<T, double>) {
-      for (j = 0; j < cols; ++j) {
-        if (float(values[j]) == values[j]) continue;
-        sum += scramble(std::bit_cast<std::uint64_t>(values[j]), ~keys[j]);
-      }
-    }
-    int odd = 0;
-    for (j = 0; j < cols; ++j) odd |= !(std::abs(values[j]) <= std::numeric_limits<T>::max());
-    hashes[row] = odd ? 0 : scramble(sum);
+    hashes[row] = of_type<T>(kernels).hash(table[row], keys.data(), table.cols);
   });
 }
 
 template <class T>
-void add_moments(const Context& context, View<const T> table, std::span<const double> weights,
-                 std::span<const double> origin, View<double> moments) {
+void add_moments(const simd::Kernels& kernels, const Context& context, View<const T> table,
+                 std::span<const double> weights, std::span<const double> origin,
+                 View<double> moments) {
   const Index cols = table.cols;
   require(std::ssize(weights) == table.rows && std::ssize(origin) == cols && moments.rows == 4 &&
               moments.cols == cols,
@@ -94,16 +63,9 @@ void add_moments(const Context& context, View<const T> table, std::span<const do
   each_row(context, table, [&](Index slice, Index row) {
     const double weight = weights[row];
     if (weight <= 0) return;
-    const T* values = table[row];
-    double *sum = parts[slice], *square = sum + cols, *low = square + cols, *high = low + cols;
-#pragma omp simd
-    for (Index j = 0; j < cols; ++j) {
-      const double d = values[j] - origin[j], least = low[j], greatest = high[j];
-      sum[j] += weight * d;
-      square[j] += weight * d * d;
-      low[j] = d < least ? d : least;
-      high[j] = d > greatest ? d : greatest;
-    }
+    double* own = parts[slice];
+    of_type<T>(kernels).add_moments(
+        table[row], weight, {origin.data(), own, own + cols, own + 2 * cols, own + 3 * cols, cols});
   });
   for (Index slice = 0; slice < kSlices; ++slice) {
     for (Index j = 0; j < cols; ++j) {
@@ -115,43 +77,62 @@ void add_moments(const Context& context, View<const T> table, std::span<const do
   }
 }
 
-template <class T>
+template <class T, class Out>
 void standardise(const simd::Kernels& kernels, const Context& context, View<const T> table,
-                 const Scaling& scaling, View<float> out) {
+                 const Scaling& scaling, View<Out> out) {
+  constexpr bool kCompact = !std::is_same_v<Out, float>;
   const Index cols = table.cols;
   require(std::ssize(scaling.centre) == cols && std::ssize(scaling.gain) == cols &&
               std::ssize(scaling.limit) == cols && scaling.axes.rows == cols &&
               scaling.correction.cols == cols && scaling.axes.cols == scaling.correction.rows &&
-              out.rows == table.rows && out.cols == cols,
+              out.rows == table.rows && out.cols == cols + kCompact,
           "the scaling or the output does not fit the table");
+  const simd::Columns columns{scaling.centre.data(), scaling.gain.data(), scaling.limit.data(),
+                              cols};
   const Panels axes(scaling.axes), correction(scaling.correction);
   Team team(context, kFlopsAValue * table.rows * cols);
   const Matrix<float> scaled = padded(team.size() * kStrip, cols);
   const Matrix<float> along = padded(scaled.rows, axes.cols);
+  const Matrix<const void*> lines(team.size(), round_up(cols + 1, 8));
   team.run([&](int thread) {
     const Range rows = split(table.rows, thread, team.size(), kStrip);
     const Index mine = thread * kStrip;
     for (Index first = rows.begin; first < rows.end; first += kStrip) {
       const Index count = std::min(kStrip, rows.end - first);
-      for (Index i = 0; i < count; ++i) scale_row(table[first + i], scaling, scaled[mine + i]);
+      for (Index i = 0; i < count; ++i)
+        of_type<T>(kernels).scale(table[first + i], columns, scaled[mine + i]);
       if (axes.cols > 0) {
-        std::fill_n(along[mine], count * along.stride, 0.0f);
-        kernels.add({as_left(scaled, mine), axes.grid(), count, cols, axes.count},
-                    as_grid(along, mine));
-        kernels.add({as_left(along, mine), correction.grid(), count, axes.cols, correction.count},
+        const Index next = std::min(kStrip, rows.end - first - count) * cols * Index(sizeof(T));
+        const void** end = lines[thread];
+        for (Index at = 0; at < next; at += 64)
+          *end++ = reinterpret_cast<const char*>(table[first + count]) + at;
+        simd::Lookahead lookahead{lines[thread], end};
+        kernels.assign({as_left(scaled, mine), axes.grid(), count, cols, axes.count, &lookahead},
+                       as_grid(along, mine));
+        kernels.add({as_left(along, mine), correction.grid(), count, axes.cols, correction.count,
+                     &lookahead},
                     as_grid(scaled, mine));
       }
-      for (Index i = 0; i < count; ++i) std::copy_n(scaled[mine + i], cols, out[first + i]);
+      for (Index i = 0; i < count; ++i) {
+        if constexpr (kCompact) {
+          kernels.compact(scaled[mine + i], cols, out[first + i]);
+        } else {
+          std::copy_n(scaled[mine + i], cols, out[first + i]);
+        }
+      }
     }
   });
 }
 
 #define INSTANTIATE(T)                                                                           \
-  template void hash_rows(const Context&, View<const T>, std::span<std::uint64_t>);              \
-  template void add_moments(const Context&, View<const T>, std::span<const double>,              \
-                            std::span<const double>, View<double>);                              \
+  template void hash_rows(const simd::Kernels&, const Context&, View<const T>,                   \
+                          std::span<std::uint64_t>);                                             \
+  template void add_moments(const simd::Kernels&, const Context&, View<const T>,                 \
+                            std::span<const double>, std::span<const double>, View<double>);     \
   template void standardise(const simd::Kernels&, const Context&, View<const T>, const Scaling&, \
-                            View<float>);
+                            View<float>);                                                        \
+  template void standardise(const simd::Kernels&, const Context&, View<const T>, const Scaling&, \
+                            View<std::uint8_t>);
 INSTANTIATE(float)
 INSTANTIATE(double)
 

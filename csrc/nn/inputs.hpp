@@ -12,13 +12,15 @@ namespace hybridcc::nn {
 
 // Rows of equal values get equal hashes, in either precision. A row that is not finite gets 0.
 template <class T>
-void hash_rows(const Context&, View<const T> table, std::span<std::uint64_t> hashes);
+void hash_rows(const simd::Kernels&, const Context&, View<const T> table,
+               std::span<std::uint64_t> hashes);
 
 // With d = value − origin, folds the rows of positive weight into the four rows of `moments`:
 // Σ weight · d, Σ weight · d², the least d and the greatest d.
 template <class T>
-void add_moments(const Context&, View<const T> table, std::span<const double> weights,
-                 std::span<const double> origin, View<double> moments);
+void add_moments(const simd::Kernels&, const Context&, View<const T> table,
+                 std::span<const double> weights, std::span<const double> origin,
+                 View<double> moments);
 
 // z = (row − centre) · gain, kept within ±limit, and then z + (z · axes) · correction.
 struct Scaling {
@@ -28,8 +30,9 @@ struct Scaling {
   View<const float> correction;  // k × columns
 };
 
-template <class T>
+// The output is floats, or compact rows.
+template <class T, class Out>
 void standardise(const simd::Kernels&, const Context&, View<const T> table, const Scaling&,
-                 View<float> out);
+                 View<Out> out);
 
 }  // namespace hybridcc::nn

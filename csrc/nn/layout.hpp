@@ -43,11 +43,11 @@ class Panels {
       : rows(height), cols(width), count(ceil_div(width, kPanel)), slabs_(count, height * kPanel) {}
 
   explicit Panels(View<const float> from) : Panels(from.rows, from.cols) {
-    each_run([&](Index i, Index j, Index n) { std::copy_n(from[i] + j, n, &at(i, j)); });
+    each_run([&](Index i, Index j, Index n) { std::copy_n(from[i] + j, n, &at(i, j)); }, rows);
   }
 
   void copy_to(View<float> to) const {
-    each_run([&](Index i, Index j, Index n) { std::copy_n(&at(i, j), n, to[i] + j); });
+    each_run([&](Index i, Index j, Index n) { std::copy_n(&at(i, j), n, to[i] + j); }, to.rows);
   }
 
   // Fills one panel of the transpose of the rows of `from` that start at `first`.
@@ -72,58 +72,12 @@ class Panels {
 
  private:
   template <class Visit>
-  void each_run(Visit visit) const {
-    for (Index i = 0; i < rows; ++i) {
+  void each_run(Visit visit, Index most) const {
+    for (Index i = 0; i < std::min(rows, most); ++i) {
       for (Index j = 0; j < cols; j += kPanel) visit(i, j, std::min(kPanel, cols - j));
     }
   }
   Matrix<float> slabs_;
-};
-
-// What a new unit reads: a constant 1, then the inputs and the frozen units. These lie in
-// separate arrays, so that the cache grows without being copied.
-class Features {
- public:
-  explicit Features(std::vector<View<const float>> parts) : parts_(std::move(parts)) {
-    require(!parts_.empty(), "features need at least one array");
-    for (const auto& part : parts_) {
-      require(part.rows == rows(), "feature arrays differ in their number of rows");
-      width_ += part.cols;
-      lines_a_row_ += ceil_div(part.cols, kPanel) + 1;
-    }
-  }
-
-  Index rows() const { return parts_.front().rows; }
-  Index width() const { return width_; }
-  Index lines_a_row() const { return lines_a_row_; }
-
-  void check(RowNumbers numbers) const {
-    for (const auto row : numbers) require(0 <= row && row < rows(), "row number out of range");
-  }
-
-  void gather(RowNumbers numbers, View<float> to, Index first = 0) const {
-    for (const auto row : numbers) {
-      float* out = to[first++];
-      *out++ = 1.0f;
-      for (const auto& part : parts_) out = std::copy_n(part[row], part.cols, out);
-    }
-  }
-
-  // Lists the cache lines of these rows in `lines`, which has room for lines_a_row() of each.
-  simd::Lookahead lookahead(RowNumbers numbers, const float** lines) const {
-    const float** end = lines;
-    for (const auto row : numbers) {
-      for (const auto& part : parts_) {
-        for (Index j = 0; j < part.cols; j += kPanel) *end++ = part[row] + j;
-        if (part.cols > 0) *end++ = part[row] + part.cols - 1;
-      }
-    }
-    return {lines, end};
-  }
-
- private:
-  std::vector<View<const float>> parts_;
-  Index width_ = 1, lines_a_row_ = 0;
 };
 
 // Up to `most` row numbers from `first` on.

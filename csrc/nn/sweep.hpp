@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/team.hpp"
-#include "nn/layout.hpp"
+#include "nn/features.hpp"
 
 namespace hybridcc::nn {
 
@@ -107,7 +107,7 @@ class Sweep {
   const Index slices_;
   Team team_;
   Matrix<float> inputs_;
-  Matrix<const float*> lines_;
+  Matrix<const void*> lines_;
   Matrix<float> parts_, shard_totals_;
   std::vector<std::int32_t> words_;
   Matrix<float> total_;

@@ -9,6 +9,7 @@ namespace hybridcc::simd {
 namespace baseline { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
+namespace avx512vnni { extern const Kernels kernels; }
 namespace neon { extern const Kernels kernels; }
 // clang-format on
 
@@ -22,7 +23,10 @@ const std::vector<const Kernels*>& supported() {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
       found.push_back(&avx2::kernels);
-      if (__builtin_cpu_supports("avx512f")) found.push_back(&avx512::kernels);
+      if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")) {
+        found.push_back(&avx512::kernels);
+        if (__builtin_cpu_supports("avx512vnni")) found.push_back(&avx512vnni::kernels);
+      }
     }
 #endif
     return found;

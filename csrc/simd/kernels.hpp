@@ -31,8 +31,8 @@ struct Grid {
 
 // Cache lines that the caller needs next. A product fetches some and advances `next`.
 struct Lookahead {
-  const float* const* next;
-  const float* const* end;
+  const void* const* next;
+  const void* const* end;
 };
 
 // A (rows × depth) times B (depth × panels·kPanel). Every element is summed in order of depth,
@@ -53,13 +53,74 @@ struct Step {
   bool adam = true;     // Otherwise beta1 is the momentum, and the squares are not used.
 };
 
-// Rows of outputs = carry · values + bias + sums / kFixedScale, all padded to whole panels.
+// Row i of `values` = carry · row rows[i] of `frozen` + bias + Σ sums / kFixedScale. All but
+// `frozen` are `stride` apart, which is whole panels.
 struct Outputs {
   float* values;
-  const std::int32_t* sums;
-  const float* bias;
+  const std::int32_t* const* sums;
+  Index parts;
+  const float *bias, *frozen;
+  const std::int64_t* rows;
   float carry;
-  Index rows, cols, stride;
+  Index count, cols, stride;
+};
+
+// A compact row has a byte for each value, and then an exponent e. Byte b stands for
+// (b − kByteZero) · kByteStep · 2^e.
+inline constexpr int kByteZero = 128;
+inline constexpr float kByteStep = 1.0f / 16;
+
+// A matrix of whole numbers within ±63, times a scale for each column. A word holds one column of
+// four rows, so a product with compact values does four times the work of one of floats. The
+// limit keeps AVX2's sums of pairs within 16 bits.
+struct Quads {
+  Grid words;
+  float* scale;
+  std::int32_t* sum;  // Of each column's numbers.
+};
+inline constexpr float kLargestQuad = 63;
+
+// Compact rows for the transposed product. Each kPanel words of a row form a chunk, in which word
+// (q, k, j) holds value 4j + k of rows 4q to 4q + 3.
+struct Planes {
+  float* words;
+  Index chunk_step;
+};
+
+// One step on weights, from the product of the planes' transpose and the deltas. `rounded` gets the
+// new weights at its own scale, and their sums; `top` is raised to each column's largest.
+struct ByteUpdate {
+  Planes inputs;
+  Quads deltas, rounded;
+  Grid weights;
+  float *mean, *square, *top;
+  Index begin, end;  // Words of a row.
+  Index quads, panels;
+  Lookahead* lookahead;
+};
+
+// z = (value − centre) · gain, kept within ±limit.
+struct Columns {
+  const double *centre, *gain;
+  const float* limit;
+  Index count;
+};
+
+// With d = value − origin: Σ weight · d, Σ weight · d², the least d and the greatest.
+struct Moments {
+  const double* origin;
+  double *sum, *square, *low, *high;
+  Index count;
+};
+
+// Kernels on one row of the caller's table.
+template <class T>
+struct RowKernels {
+  void (*scale)(const T* row, const Columns&, float* out);
+  void (*add_moments)(const T* row, double weight, const Moments&);
+  // Equal values give equal hashes, in either precision and at any level; 0 if one is not finite.
+  // There is a key for each value.
+  std::uint64_t (*hash)(const T* row, const std::uint64_t* keys, Index count);
 };
 
 // Four rows of `sums` for each window, and one of `values` and `winners`; all `cols` apart, which
@@ -88,6 +149,8 @@ struct Kernels {
   void (*add)(const Product&, Grid out);
   // sums += AB in fixed point, wrapping on overflow
   void (*add_fixed)(const Product&, std::int32_t* sums, Index stride);
+  // sums = AB in fixed point, with each kPanel of the depth rounded on its own
+  void (*sum_panels)(const Product&, std::int32_t* sums, Index stride);
   // values = f(AB), slopes = f′(AB)
   void (*activate)(const Product&, Activation, Grid values, Grid slopes);
   // out = f(AB) · gain + offset, with one gain and offset a column
@@ -98,8 +161,8 @@ struct Kernels {
   void (*descend)(const Product&, const Step&, Grid weights, float* mean, float* square);
   // values = outputs; zero in the padding
   void (*finish)(const Outputs&);
-  // Each row becomes its softmax, with zero in the padding.
-  void (*softmax)(float* values, Index rows, Index cols, Index stride);
+  // Each row becomes its softmax less `floor`, with zero in the padding.
+  void (*softmax)(float* values, Index rows, Index cols, Index stride, float floor);
   // rows = the map's patches
   void (*cut_patches)(const Patches&);
   // the map's patches += rows
@@ -110,6 +173,22 @@ struct Kernels {
   void (*unpool)(const Windows&);
   // The number of bits that differ.
   Index (*hamming)(const std::uint64_t* a, const std::uint64_t* b, Index words);
+
+  RowKernels<float> floats;
+  RowKernels<double> doubles;
+
+  // Whether products of bytes are faster than those of floats. They work at every level.
+  bool fast_bytes;
+  void (*compact)(const float* values, Index count, std::uint8_t* row);
+  void (*expand)(const std::uint8_t* row, Index count, float* values);
+  // Writes `quads` × 4 compact rows, of `chunks` × 64 bytes each, to the planes.
+  void (*interleave)(const std::uint8_t* rows, Index quads, Index chunks, Planes);
+  // Rounds a matrix. With `row_scales`, rows are multiplied by them, and the rounding is dithered.
+  void (*round_to_quads)(Grid from, const float* row_scales, Index rows, Index panels, Quads to);
+  // Like `activate`, where A is compact rows and B the weights' words, and a bias is added.
+  void (*activate_bytes)(const Product&, const float* row_scales, Quads weights, const float* bias,
+                         Activation, Grid values, Grid slopes);
+  void (*descend_bytes)(const ByteUpdate&, const Step&);
 };
 
 }  // namespace hybridcc::simd

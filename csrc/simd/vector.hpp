@@ -17,6 +17,8 @@ namespace hybridcc::simd::SIMD_LEVEL {
 namespace {
 
 constexpr int kLanes = SIMD_LANES;
+constexpr float kRounder =
+    12582912.0f;  // 1.5 · 2^23: adding it leaves a whole number in the low bits.
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = std::int32_t __attribute__((vector_size(4 * kLanes)));
 using Words = std::uint32_t __attribute__((vector_size(4 * kLanes)));
@@ -59,6 +61,41 @@ SIMD_INLINE Floats fma(Floats a, Floats b, Floats c) {
 #endif
 }
 
+// sums += the products of four unsigned bytes of a with four signed bytes of b, in each lane.
+SIMD_INLINE Ints dot(Ints a, Ints b, Ints sums) {
+#if SIMD_LANES == 16 && defined(__AVX512VNNI__)
+  // Around the intrinsic, GCC 12 copies each sum to another register and back.
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+#elif SIMD_LANES == 16 && defined(__AVX512BW__)
+  return sums + Ints(_mm512_madd_epi16(_mm512_maddubs_epi16(__m512i(a), __m512i(b)),
+                                       _mm512_set1_epi16(1)));
+#elif SIMD_LANES == 8 && defined(__AVX2__)
+  return sums + Ints(_mm256_madd_epi16(_mm256_maddubs_epi16(__m256i(a), __m256i(b)),
+                                       _mm256_set1_epi16(1)));
+#else
+  for (int k = 0; k < 32; k += 8) sums += (a >> k & 255) * (Ints(Words(b) << (24 - k)) >> 24);
+  return sums;
+#endif
+}
+
+// The first `count` floats, or all lanes if there are more, and then zeros.
+SIMD_INLINE Floats load_first(const float* from, Index count) {
+  if (count >= kLanes) return load(from);
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_loadu_ps(__mmask16((1u << count) - 1), from);
+#elif SIMD_LANES == 8 && defined(__AVX2__)
+  return _mm256_maskload_ps(from, __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < int(count)));
+#else
+  Floats v{};
+  for (Index i = 0; i < count; ++i) v[i] = from[i];
+  return v;
+#endif
+}
+
+SIMD_INLINE Floats as_floats(Ints x) { return __builtin_convertvector(x, Floats); }
+SIMD_INLINE Floats abs(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
+
 SIMD_INLINE Floats sqrt(Floats x) {
 #if SIMD_LANES == 16 && defined(__AVX512F__)
   return _mm512_maskz_sqrt_ps(0xffff, x);  // The unmasked form trips GCC 12's -Wuninitialized.
@@ -76,15 +113,19 @@ SIMD_INLINE Floats sqrt(Floats x) {
 
 // Both return b where a is NaN.
 SIMD_INLINE Floats max(Floats a, Floats b) {
-#if SIMD_LANES == 8 && defined(__AVX__)
-  return _mm256_max_ps(a, b);  // Against a constant, GCC would compare and blend.
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_max_ps(0xffff, a, b);  // Against a constant, GCC would compare and blend.
+#elif SIMD_LANES == 8 && defined(__AVX__)
+  return _mm256_max_ps(a, b);
 #else
   return a > b ? a : b;
 #endif
 }
 
 SIMD_INLINE Floats min(Floats a, Floats b) {
-#if SIMD_LANES == 8 && defined(__AVX__)
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+  return _mm512_maskz_min_ps(0xffff, a, b);
+#elif SIMD_LANES == 8 && defined(__AVX__)
   return _mm256_min_ps(a, b);
 #else
   return a < b ? a : b;
@@ -104,9 +145,12 @@ template <class Combine>
 SIMD_INLINE Floats across(Floats x, Combine combine) {
 #pragma GCC unroll 4
   for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+#if defined(__clang__)
     Floats partner{};
-#pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) partner[i] = x[i ^ distance];
+#else
+    const Floats partner = __builtin_shuffle(x, lane_numbers() ^ distance);
+#endif
     x = combine(x, partner);
   }
   return x;
@@ -114,7 +158,6 @@ SIMD_INLINE Floats across(Floats x, Combine combine) {
 
 // e^x = 2^n · e^r with |r| ≤ ln(2)/2, where six Taylor terms reach float precision.
 SIMD_INLINE Floats exp(Floats x) {
-  constexpr float kRounder = 12582912.0f;  // 1.5 · 2^23: adding it rounds to a whole number.
   x = clamp(x, 80.0f);
   const Floats n = fma(x, splat(1.44269504f), splat(kRounder)) - kRounder;
   const Floats r = fma(n, splat(-1.42860682e-6f), fma(n, splat(-0.693145752f), x));

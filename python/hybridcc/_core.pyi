@@ -1,6 +1,7 @@
 """The native engine. Arrays must be C-contiguous and of the stated type; none is copied.
 
-"Features" are arrays that lie side by side, after a column of ones that is implied.
+"Features" are arrays that lie side by side, after a column of ones that is implied. An array of
+bytes holds compact rows, each of which ends in an exponent.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,13 +9,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hybridcc.arrays import Doubles, Floats, Indices
+from hybridcc.arrays import Doubles, Floats, Indices, Values
 from hybridcc.parallel import Communicator
 
 PANEL: int
 SLOPE_OFFSET: float
 
 def simd_levels() -> list[str]: ...
+def has_fast_bytes(simd: str) -> bool: ...
 
 class Engine:
     def __init__(
@@ -63,7 +65,7 @@ class BackpropSettings:
 class BackpropJob:
     def __init__(
         self,
-        inputs: Floats,
+        inputs: Values,
         rows: Indices,
         labels: NDArray[np.int32],
         weights: Floats,
@@ -126,18 +128,21 @@ def standardise(
     limit: Floats,
     axes: Floats,
     correction: Floats,
-    out: Floats,
+    out: Values,
 ) -> None: ...
 def forward(
     engine: Engine,
-    features: Sequence[Floats],
+    features: Sequence[Values],
     rows: Indices,
     layers: Sequence[Layer],
     outs: Sequence[Floats],
 ) -> None: ...
+def freeze(
+    engine: Engine, features: Sequence[Values], first: int, layer: Layer, out: Values
+) -> None: ...
 def train_block(
     engine: Engine,
-    features: Sequence[Floats],
+    features: Sequence[Values],
     *,
     targets: NDArray[np.int32] | Floats,
     smoothing: float,
@@ -153,7 +158,7 @@ def train_block(
 ) -> int: ...
 def train_outputs(
     engine: Engine,
-    features: Sequence[Floats],
+    features: Sequence[Values],
     *,
     rows: Indices,
     weights: Floats,
@@ -164,7 +169,7 @@ def train_outputs(
 ) -> tuple[int, bool]: ...
 def train_pool(
     engine: Engine,
-    features: Sequence[Floats],
+    features: Sequence[Values],
     *,
     rows: Indices,
     weights: Floats,

@@ -10,6 +10,8 @@ Array = NDArray[Any]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
+# Scaled rows: floats, or compact ones with a byte for each value and one more for an exponent.
+Values = NDArray[Any]
 
 _CHUNK_VALUES = 1 << 22
 
@@ -18,6 +20,14 @@ def spans(rows: int, columns: int) -> list[slice]:
     """Runs of rows that are small enough to copy."""
     step = max(1, _CHUNK_VALUES // columns)
     return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def empty_values(rows: int, columns: int, compact: bool) -> Values:
+    return np.empty((rows, columns + compact), np.uint8 if compact else np.float32)
+
+
+def columns_of(values: Values) -> int:
+    return values.shape[1] - int(values.dtype == np.uint8)
 
 
 def native(table: Array) -> Array:

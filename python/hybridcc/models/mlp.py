@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import StrOptions
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats
@@ -13,6 +14,7 @@ from hybridcc.io.archive import Contents, checked
 from hybridcc.models.backprop import TRAINING_DOC, Backprop, random_layers, relative, usual_rate
 from hybridcc.models.classifier import Labelled
 from hybridcc.models.layers import Stack
+from hybridcc.models.precision import WIDE, may_use_bytes
 from hybridcc.models.scaling import Scaler
 from hybridcc.parallel import Workers
 from hybridcc.wording import count
@@ -29,12 +31,13 @@ class Layered(Backprop):
         data: Labelled,
         width: int,
         settings: _core.BackpropSettings,
+        compact: bool = False,
         **convolutions: Any,
     ) -> None:
         rng = np.random.default_rng(data.seed)
         layers = random_layers(self._sizes(width, len(self.classes_)), rng)
         job = _core.BackpropJob(
-            self.scaler_.apply_together(workers, data.table),
+            self.scaler_.apply_together(workers, data.table, compact),
             data.sample.rows,
             data.labels[data.sample.rows],
             relative(data.sample.weights),
@@ -92,6 +95,8 @@ class MLPClassifier(Layered, kind="MLPClassifier"):
     Parameters
     ----------
     hidden_layer_sizes : sequence of int, default=(256,)
+    precision : {{"auto", "float"}}, default="auto"
+        "auto" lets the first layer train with products of bytes, on a large and wide table.
     {TRAINING_DOC}
 
     Attributes
@@ -106,11 +111,17 @@ class MLPClassifier(Layered, kind="MLPClassifier"):
     array([0, 1, 1, 0])
     """
 
+    _parameter_constraints: ClassVar[dict[str, Any]] = Layered._parameter_constraints | {
+        "precision": [StrOptions({"auto", "float"})]
+    }
+    precision: str
+
     def __init__(
         self,
         hidden_layer_sizes: int | Sequence[int] = (256,),
         *,
         activation: str = "gelu",
+        precision: str = "auto",
         solver: str = "adam",
         learning_rate: float | None = None,
         momentum: float = 0.9,
@@ -137,7 +148,11 @@ class MLPClassifier(Layered, kind="MLPClassifier"):
             steps=min(max(rows // 8, 200), 1500),
             epochs=8,
         )
-        self._train(workers, data, width, settings)
+        suits = width >= WIDE and len(self._sizes(width, 1)) > 2 and not self.error_goal
+        compact = suits and may_use_bytes(
+            self.precision, workers, rows, max(width, self.batch_size or 0)
+        )
+        self._train(workers, data, width, settings, compact)
 
     def _restore(self, contents: Contents) -> None:
         super()._restore(contents)

@@ -6,7 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, Indices, chosen_chunks, chunks, native, spans
+from hybridcc.arrays import (
+    Array,
+    Doubles,
+    Floats,
+    Indices,
+    Values,
+    chosen_chunks,
+    chunks,
+    empty_values,
+    native,
+    spans,
+)
 from hybridcc.io.archive import checked, under
 from hybridcc.models.sampling import Sample
 from hybridcc.parallel import Communicator, Workers
@@ -129,9 +140,9 @@ class Scaler:
         constant = np.flatnonzero(self.gain == 0)
         return constant[(table[:, constant] != self.centre[constant]).any(axis=0)]
 
-    def apply_together(self, workers: Workers, table: Array) -> Floats:
+    def apply_together(self, workers: Workers, table: Array, compact: bool = False) -> Values:
         """`apply`, shared among the replicas."""
-        scaled = np.empty(table.shape, np.float32)
+        scaled = empty_values(len(table), table.shape[1], compact)
         parts = workers.replicas.split(len(table))
         mine = parts[workers.replicas.rank]
         self.apply(workers.engine, table[mine], scaled[mine])
@@ -142,7 +153,7 @@ class Scaler:
         self,
         engine: _core.Engine,
         table: Array,
-        out: Floats | None = None,
+        out: Values | None = None,
         chosen: Indices | None = None,
     ) -> Floats:
         """Scale the table, or only its `chosen` rows."""

@@ -20,7 +20,8 @@ from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.parameters import CascadeParameters
 from hybridcc.models.damping import damp_main_axes
 from hybridcc.models.mixing import are_mixed, mix
-from hybridcc.models.objectives import Objective
+from hybridcc.models.objectives import Classification, Objective
+from hybridcc.models.precision import WIDE, may_use_bytes
 from hybridcc.models.sampling import (
     SMALL_TABLE,
     Fold,
@@ -135,21 +136,30 @@ class Cascade(CascadeParameters):
             warnings.warn(message, stacklevel=5)
         self.scaler_: Scaler = scaler
 
+        blocks = (
+            self.growth == "block"
+            and isinstance(objective, Classification)
+            and (self.block_size or WIDE) >= WIDE // 2
+        )
+        n_rows, most = shards.total(len(rows.sample)), X.shape[1] + min(self.max_units, 20_000)
+        compact = blocks and may_use_bytes(self.precision, workers, n_rows, most)
+        wide = compact and X.shape[1] >= WIDE
+
         # A candidate that sees only one shard needs it to be truly like the others.
         apart = self.exchange == "round" or workers.card
         if shards.size > 1 and (
             apart or not are_mixed(workers, scaler, X, objective, hashes, rows)
         ):
-            inputs, objective, rows = mix(workers, scaler, X, objective, hashes, rows)
+            inputs, objective, rows = mix(workers, scaler, X, objective, hashes, rows, wide)
         else:
-            inputs = scaler.apply_together(workers, X)
+            inputs = scaler.apply_together(workers, X, wide)
         folds = [Fold(rows.sample, None)]
         if self.early_stopping:
             folds = plan_folds(rows, objective, shards, np.random.default_rng(seed))
         rule = self._rule(
             objective, shards.total(len(rows.sample)), ranks, bool(workers.card_names)
         )
-        return Growth(workers, rule, objective, inputs, folds, seed)
+        return Growth(workers, rule, objective, inputs, folds, seed, compact)
 
     def _linear_start(self, linear: Doubles | None, objective: Objective) -> Network | None:
         """A model of the raw columns, with its intercepts first, as one of the scaled columns."""

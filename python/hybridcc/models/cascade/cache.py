@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Floats, Indices
+from hybridcc.arrays import Floats, Indices, Values, columns_of, empty_values
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer
 from hybridcc.models.objectives import Objective, Score
@@ -20,10 +20,14 @@ _NARROW = 32
 class Cache:
     """Holds `features` and `outputs` for `network`. Its methods are collective calls."""
 
-    def __init__(self, workers: Workers, inputs: Floats, objective: Objective) -> None:
+    def __init__(
+        self, workers: Workers, inputs: Values, objective: Objective, compact: bool = False
+    ) -> None:
+        """`compact` says whether units are kept as bytes."""
+        self.compact = compact
         self.workers, self.objective, n_outputs = workers, objective, objective.n_outputs
         self.features = [inputs]
-        self.network = Network.blank(inputs.shape[1], n_outputs)
+        self.network = Network.blank(columns_of(inputs), n_outputs)
         self.outputs = np.zeros((len(inputs), n_outputs), np.float32)
 
     def install(self, network: Network) -> None:
@@ -32,6 +36,8 @@ class Cache:
             return
         layers = self._beyond_cache(network)
         rows = np.arange(len(self.outputs))
+        while self.compact and len(layers) > 1:
+            self.features.append(self._frozen(layers.pop(0)))
         *new_units, self.outputs = self._forward(layers, rows, len(layers))
         for values in new_units:
             if len(self.features) > 1 and self.features[-1].shape[1] + values.shape[1] <= _NARROW:
@@ -56,6 +62,14 @@ class Cache:
             frozen_outputs=self.outputs,
             **block,
         )
+
+    def _frozen(self, layer: Layer) -> Values:
+        comm, values = self.workers.replicas, empty_values(len(self.outputs), layer.units, True)
+        parts = comm.split(len(values))
+        mine = parts[comm.rank]
+        _core.freeze(self.workers.engine, self.features, mine.start, layer.native, values[mine])
+        comm.share_rows(values, parts)
+        return values
 
     def _beyond_cache(self, network: Network) -> list[Layer]:
         return [*network.hidden[len(self.network.hidden) :], network.output]

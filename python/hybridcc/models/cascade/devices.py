@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Doubles, Floats, Indices
+from hybridcc.arrays import Doubles, Floats, Indices, Values
 from hybridcc.models.cascade.cache import Cache
 from hybridcc.models.cascade.card_cache import CardCache, check_card
 from hybridcc.models.cascade.network import Network
@@ -20,10 +20,10 @@ LEAST_CANDIDATE = 32  # Units.
 _CATCHING_UP = 0.2
 
 
-def new_cache(workers: Workers, inputs: Floats, objective: Objective) -> Cache:
+def new_cache(workers: Workers, inputs: Values, objective: Objective, compact: bool) -> Cache:
     """A collective call."""
     if not workers.card_names:
-        return Cache(workers, inputs, objective)
+        return Cache(workers, inputs, objective, compact)
     with workers.comm.together():
         if workers.card:
             check_card(workers.alone())

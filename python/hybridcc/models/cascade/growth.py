@@ -6,7 +6,7 @@ from typing import Protocol, TypedDict
 
 import numpy as np
 
-from hybridcc.arrays import Floats
+from hybridcc.arrays import Values
 from hybridcc.models.cascade.cache import Cache, score
 from hybridcc.models.cascade.devices import new_cache
 from hybridcc.models.cascade.network import Network
@@ -89,13 +89,14 @@ class Growth:
         workers: Workers,
         rule: Rule,
         objective: Objective,
-        inputs: Floats,
+        inputs: Values,
         folds: Sequence[Fold],
         seed: int,
+        compact: bool = False,
     ) -> None:
         self.workers, self.rule, self.objective = workers, rule, objective
         self.folds, self.seed = folds, seed
-        self.caches = [new_cache(workers, inputs, objective) for _ in folds]
+        self.caches = [new_cache(workers, inputs, objective, compact) for _ in folds]
         held_out = [fold.held_out for fold in folds if fold.held_out is not None]
         self.validated = bool(held_out)
         self.stand_ins = folds[0].train.first(_STAND_INS, workers.shards)

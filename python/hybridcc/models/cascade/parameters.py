@@ -49,6 +49,9 @@ PARAMETERS_DOC = """
     device : {"cpu", "cuda", "mixed"}, default="cpu"
         Where blocks are trained. With "cuda" every rank uses a GPU. With "mixed" each GPU goes to
         one rank, and the other ranks use their cores.
+    precision : {"auto", "float"}, default="auto"
+        "auto" lets a classifier on more than 8,000 rows train with products of bytes. Weights and
+        predictions are always floats.
     checkpoint : path or None, default=None
         A file that is written after every round, and from which the same job resumes.
     warm_start : bool, default=False
@@ -87,6 +90,7 @@ class CascadeParameters(Estimator):
         "data": [StrOptions({"replicated", "sharded"})],
         "exchange": [StrOptions({"auto", "step", "round"})],
         "device": [StrOptions({"cpu", "cuda", "mixed"})],
+        "precision": [StrOptions({"auto", "float"})],
         "checkpoint": [str, PathLike, None],
         "warm_start": ["boolean"],
         "verbose": ["verbose"],
@@ -112,6 +116,7 @@ class CascadeParameters(Estimator):
         data: str = "replicated",
         exchange: str = "auto",
         device: str = "cpu",
+        precision: str = "auto",
         checkpoint: str | PathLike[str] | None = None,
         warm_start: bool = False,
         verbose: bool = False,
@@ -133,6 +138,7 @@ class CascadeParameters(Estimator):
         self.data = data
         self.exchange = exchange
         self.device = device
+        self.precision = precision
         self.checkpoint = checkpoint
         self.warm_start = warm_start
         self.verbose = verbose

@@ -1,0 +1,123 @@
+#include "nn/byte_layer.hpp"
+
+namespace hybridcc::nn {
+namespace {
+
+constexpr Index kDeepest = 130'000;  // A longer sum of products could overflow.
+
+// All but the bias, and then zeros up to a whole word.
+Matrix<float> without_bias(View<const float> weights) {
+  Matrix<float> rest(round_up(weights.rows - 1, 4), weights.cols);
+  for (Index i = 1; i < weights.rows; ++i) std::copy_n(weights[i], weights.cols, rest[i - 1]);
+  return rest;
+}
+
+}  // namespace
+
+ByteLayer::Own::Own(Index chunks, Index quads, Index units)
+    : rows(kGathered, 4 * kPanel * chunks),
+      deltas(quads, units),
+      scales(4, deltas.count * kPanel),
+      sums(3, scales.cols) {}
+
+ByteLayer::ByteLayer(const simd::Kernels& kernels, View<const float> weights, Index batch,
+                     int threads)
+    : kernels_(kernels),
+      inputs_(weights.rows - 1),
+      words_(ceil_div(inputs_, 4)),
+      chunks_(ceil_div(inputs_ + 4, 4 * kPanel)),
+      quads_(ceil_div(batch, 4)),
+      bias_({weights.data, 1, weights.cols, weights.stride}),
+      weights_(without_bias(weights)),
+      rounded_(words_, weights.cols),
+      planes_(chunks_, 4 * kPanel * quads_),
+      row_scales_(1, batch) {
+  require(inputs_ <= kDeepest && batch <= kDeepest, "there are too many inputs or rows for bytes");
+  for (int i = 0; i < threads; ++i) threads_.emplace_back(chunks_, quads_, weights.cols);
+  round();
+}
+
+void ByteLayer::round() {
+  for (Own& own : threads_) {
+    kernels_.round_to_quads(weights_.weights.grid(), nullptr, 4 * words_, rounded_.count,
+                            {rounded_.grid(), own.scales[kWeights], own.sums[kWeights]});
+    for (Index j = 0; j < own.scales.cols; ++j)
+      own.scales[kTop][j] = own.scales[kWeights][j] * simd::kLargestQuad;
+    own.stale = false;
+  }
+}
+
+void ByteLayer::forward(int thread, const Features& features, RowNumbers rows, Index first,
+                        simd::Activation activation, simd::Grid values, simd::Grid slopes,
+                        simd::Lookahead* lookahead) {
+  Own& own = threads_[thread];
+  if (std::exchange(own.stale, false)) {
+    for (Index j = 0; j < own.scales.cols; ++j) {
+      own.sums[kWeights][j] = 0, own.scales[kTop][j] = 0;
+      for (const Own& other : threads_) {
+        own.sums[kWeights][j] += other.sums[kShare][j];
+        own.scales[kTop][j] = std::max(own.scales[kTop][j], other.scales[kShare][j]);
+      }
+    }
+  }
+  float steps[kGathered];
+  for (Index done = 0; done < std::ssize(rows); done += kGathered) {
+    const Index count = std::min(kGathered, std::ssize(rows) - done);
+    for (Index i = 0; i < count; ++i) steps[i] = features.gather(rows[done + i], own.rows[i]);
+    if (quads_ > 0) {
+      std::copy_n(steps, count, row_scales_[0] + first + done);
+      kernels_.interleave(own.rows.data, ceil_div(count, 4), chunks_,
+                          {planes_.data + (first + done) * kPanel, planes_.stride});
+    }
+    const simd::Left words{reinterpret_cast<const float*>(own.rows.data), own.rows.stride / 4, 1};
+    kernels_.activate_bytes({words, rounded_.grid(), count, words_, rounded_.count, lookahead},
+                            steps, {{}, own.scales[kWeights], own.sums[kWeights]},
+                            bias_.weights.grid().data, activation, values, slopes);
+    values.data += count * values.row_step, slopes.data += count * slopes.row_step;
+  }
+}
+
+void ByteLayer::update(int thread, Index batch, simd::Grid deltas, const simd::Step& step,
+                       simd::Lookahead* lookahead) {
+  Own& own = threads_[thread];
+  const simd::Quads quads{own.deltas.grid(), own.scales[kDeltas], own.sums[kDeltas]};
+  kernels_.round_to_quads(deltas, row_scales_.data, batch, rounded_.count, quads);
+  // The new weights are rounded as they are made, so their scale comes from the old ones.
+  for (Index j = 0; j < own.scales.cols; ++j) {
+    own.scales[kWeights][j] =
+        (own.scales[kTop][j] + step.rate * 0.01f + 1e-20f) * (1.02f / simd::kLargestQuad);
+    own.scales[kShare][j] = 0;
+  }
+  const Range mine = split(words_, thread, std::ssize(threads_));
+  kernels_.descend_bytes({{planes_.data, planes_.stride},
+                          quads,
+                          {rounded_.grid(), own.scales[kWeights], own.sums[kShare]},
+                          weights_.weights.grid(),
+                          weights_.mean.grid().data,
+                          weights_.square.grid().data,
+                          own.scales[kShare],
+                          mine.begin,
+                          mine.end,
+                          ceil_div(batch, 4),
+                          rounded_.count,
+                          lookahead},
+                         step);
+  if (thread == 0) bias_.update(kernels_, {kOnes, deltas, 1, batch, rounded_.count}, step, 0, 0);
+  own.stale = true;
+}
+
+std::vector<std::span<float>> ByteLayer::runs() const {
+  std::vector<std::span<float>> all;
+  for (Index panel = 0; panel < rounded_.count; ++panel) {
+    for (const Panels* w : {&bias_.weights, &weights_.weights})
+      all.emplace_back(w->grid(0, panel).data, w->rows * kPanel);
+  }
+  return all;
+}
+
+void ByteLayer::copy_to(View<float> weights) const {
+  bias_.weights.copy_to(weights);
+  weights_.weights.copy_to({weights[1], inputs_, weights.cols, weights.stride});
+}
+
+}  // namespace hybridcc::nn

@@ -1,0 +1,52 @@
+// A layer that multiplies in bytes. Its true weights are floats, which each step rounds anew.
+#pragma once
+
+#include "base/team.hpp"
+#include "nn/descent.hpp"
+#include "nn/features.hpp"
+
+namespace hybridcc::nn {
+
+// Threads may share a forward pass by rows, cut at multiples of this, and an update by inputs.
+inline constexpr Index kByteRows = 12;
+
+class ByteLayer {
+ public:
+  // The first row of `weights` is the bias. A layer with a batch of 0 is never updated.
+  ByteLayer(const simd::Kernels&, View<const float> weights, Index batch, int threads);
+
+  // Fills rows `first` on of a batch. The grids begin at that row.
+  void forward(int thread, const Features&, RowNumbers, Index first, simd::Activation,
+               simd::Grid values, simd::Grid slopes, simd::Lookahead*);
+
+  // All threads must have gone forward before this, and must finish it before they do so again.
+  void update(int thread, Index batch, simd::Grid deltas, const simd::Step&, simd::Lookahead*);
+
+  // The bias and the other weights, a panel at a time. After changing them, call `round`.
+  std::vector<std::span<float>> runs() const;
+  void round();
+  void copy_to(View<float> weights) const;
+
+ private:
+  static constexpr Index kGathered = 2 * kByteRows;
+
+  struct Own {
+    Own(Index chunks, Index quads, Index units);
+    Matrix<std::uint8_t> rows;
+    Panels deltas;
+    // Rows for the weights and the deltas, and then the top and the sum of this thread's weights.
+    Matrix<float> scales;
+    Matrix<std::int32_t> sums;
+    bool stale = false;  // Whether an update has come since the threads' shares were added.
+  };
+  enum { kWeights, kDeltas, kShare, kTop };
+
+  const simd::Kernels& kernels_;
+  Index inputs_, words_, chunks_, quads_;
+  Parameters bias_, weights_;
+  Panels rounded_;
+  Matrix<float> planes_, row_scales_;
+  std::vector<Own> threads_;
+};
+
+}  // namespace hybridcc::nn

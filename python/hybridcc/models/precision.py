@@ -1,0 +1,17 @@
+"""When training may multiply in bytes, which is up to four times as fast as in floats.
+
+Rounding then adds noise of about a fiftieth of a deviation to each value. That is lost in the noise
+of a batch, if there are many rows, many values in each, and only classes to tell apart.
+"""
+
+from hybridcc import _core
+from hybridcc.models.sampling import SMALL_TABLE
+from hybridcc.parallel import Workers
+
+WIDE = 96  # Columns. Fewer stay floats, until a block of units has joined them.
+_WIDEST = 100_000
+
+
+def may_use_bytes(precision: str, workers: Workers, rows: int, most_columns: int) -> bool:
+    fast = _core.has_fast_bytes(workers.simd) and not workers.card_names
+    return precision == "auto" and fast and rows > SMALL_TABLE and most_columns <= _WIDEST
