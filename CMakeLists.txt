@@ -49,6 +49,7 @@ else()
 endif()
 
 add_library(engine STATIC
+  csrc/base/board.cpp
   csrc/base/team.cpp
   csrc/simd/dispatch.cpp
   csrc/geometry/cloud.cpp

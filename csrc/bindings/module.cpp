@@ -1,9 +1,11 @@
 // hybridcc._core. Its Python signatures are in python/hybridcc/_core.pyi.
 #include <tuple>
 
+#include "base/board.hpp"
 #include "bindings/engine.hpp"
 #include "nn/block.hpp"
 #include "nn/classic.hpp"
+#include "nn/draw.hpp"
 #include "nn/forward.hpp"
 #include "nn/inputs.hpp"
 
@@ -20,7 +22,20 @@ void with_table(const py::array& table, Call call) {
   holds<float>(table) ? call(view<const float>(table)) : call(view<const double>(table));
 }
 
+// Calls call(view) with floats or compact rows.
+template <class Call>
+void with_values(const py::array& values, Call call) {
+  holds<float>(values) ? call(view<float>(values)) : call(view<std::uint8_t>(values));
+}
+
 void bind_inputs(py::module_& m) {
+  m.def(
+      "draw",
+      [](py::array rows, py::array weights, std::uint64_t seed, py::array out) {
+        without_gil(nn::draw, span<const std::int64_t>(rows), span<const double>(weights), seed,
+                    span<std::int64_t>(out));
+      },
+      "rows"_a, "weights"_a, "seed"_a, "out"_a);
   m.def(
       "hash_rows",
       [](const Engine& e, py::array table, py::array out) {
@@ -46,10 +61,9 @@ void bind_inputs(py::module_& m) {
                                   span<const float>(limit), view<const float>(axes),
                                   view<const float>(correction)};
         with_table(table, [&]<class T>(View<const T> values) {
-          const auto into = [&]<class Out>(View<Out> scaled) {
+          with_values(out, [&]<class Out>(View<Out> scaled) {
             without_gil(nn::standardise<T, Out>, e.kernels, e.context, values, scaling, scaled);
-          };
-          holds<float>(out) ? into(view<float>(out)) : into(view<std::uint8_t>(out));
+          });
         });
       },
       "engine"_a, "table"_a, "centre"_a, "gain"_a, "limit"_a, "axes"_a, "correction"_a, "out"_a);
@@ -66,16 +80,18 @@ void bind_forward(py::module_& m) {
   m.def(
       "forward",
       [](const Engine& e, const Arrays& parts, py::array rows,
-         const std::vector<const nn::Layer*>& layers, const Arrays& outs) {
+         const std::vector<const nn::Layer*>& layers, py::array out) {
         without_gil(nn::forward, e.kernels, e.context, features(e.kernels, parts),
-                    span<const std::int64_t>(rows), layers, views<float>(outs));
+                    span<const std::int64_t>(rows), layers, view<float>(out));
       },
-      "engine"_a, "features"_a, "rows"_a, "layers"_a, "outs"_a);
+      "engine"_a, "features"_a, "rows"_a, "layers"_a, "out"_a);
   m.def(
       "freeze",
       [](const Engine& e, const Arrays& parts, Index first, const nn::Layer& layer, py::array out) {
-        without_gil(nn::freeze, e.kernels, e.context, features(e.kernels, parts), first, layer,
-                    view<std::uint8_t>(out));
+        with_values(out, [&]<class Out>(View<Out> values) {
+          without_gil(nn::freeze<Out>, e.kernels, e.context, features(e.kernels, parts), first,
+                      layer, values);
+        });
       },
       "engine"_a, "features"_a, "first"_a, "layer"_a, "out"_a);
 }
@@ -90,16 +106,27 @@ void bind_block(py::module_& m) {
       "train_block",
       [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
          py::array batches, const nn::BlockSettings& settings, py::array units, py::array output,
-         py::array bias, py::array frozen_outputs, float carry, Index period, float share) {
+         py::array bias, py::array frozen_outputs, float carry, Index period, float share,
+         std::optional<py::array> memory) {
+        Context context = e.context;
+        if (memory)
+          context.add_over_ranks =
+              std::bind_front(&Board::add, Board(span<std::uint8_t>(*memory), e.context));
         const nn::Block block{view<float>(units), view<float>(output), view<float>(bias),
                               view<const float>(frozen_outputs), carry};
-        return without_gil(nn::train_block, e.kernels, e.context, features(e.kernels, parts),
+        return without_gil(nn::train_block, e.kernels, context, features(e.kernels, parts),
                            goal(targets, smoothing), view<const std::int64_t>(batches), settings,
                            block, nn::Averaging{period, share});
       },
       "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a,
       "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a, "period"_a = 0,
-      "share"_a = 1);
+      "share"_a = 1, "board"_a = py::none());
+  m.def(
+      "board_bytes",
+      [](Index ranks, Index batch, Index outputs) {
+        return Board::bytes(ranks, batch * round_up(outputs, simd::kPanel) + 1);
+      },
+      "ranks"_a, "batch"_a, "outputs"_a);
 }
 
 void bind_classic(py::module_& m) {

@@ -40,15 +40,15 @@ class Features {
       require(part.rows == rows(), "feature arrays differ in their number of rows");
       width_ += part.cols;
       lines_a_row_ += ceil_div(part.stride, kLine) + 1;
-      compact_ |= part.compact;
+      require(part.compact == compact(), "floats and compact rows cannot be mixed");
     }
   }
 
   Index rows() const { return parts_.front().rows; }
   Index width() const { return width_; }
   Index lines_a_row() const { return lines_a_row_; }
-  // Whether any array is. Units that read them are then trained and frozen with products of bytes.
-  bool compact() const { return compact_; }
+  // Units that read compact rows are trained and frozen with products of bytes.
+  bool compact() const { return parts_.front().compact; }
 
   void check(RowNumbers numbers) const {
     for (const auto row : numbers) require(0 <= row && row < rows(), "row number out of range");
@@ -71,8 +71,7 @@ class Features {
     int exponent = 0;
     std::uint8_t* const start = out;
     for (const Source& part : parts_) {
-      part.compact ? void(std::memcpy(out, part.bytes(row), part.cols + 1))
-                   : kernels_->compact(part.floats(row), part.cols, out);
+      std::memcpy(out, part.bytes(row), part.cols + 1);
       const int own = out[part.cols] & 63;
       if (own < exponent) coarsen(out, out + part.cols, exponent - own);
       if (own > exponent) coarsen(start, out, own - std::exchange(exponent, own));
@@ -113,7 +112,6 @@ class Features {
   const simd::Kernels* kernels_;
   std::vector<Source> parts_;
   Index width_ = 1, lines_a_row_ = 0;
-  bool compact_ = false;
 };
 
 }  // namespace hybridcc::nn

@@ -14,15 +14,10 @@ Layer::Layer(View<const float> w, simd::Activation kind, View<const float> g, Vi
 }
 
 void forward(const simd::Kernels& kernels, const Context& context, const Features& features,
-             RowNumbers rows, std::span<const Layer* const> layers,
-             std::span<const View<float>> outs) {
-  require(outs.size() <= layers.size(), "there are more outputs than layers");
+             RowNumbers rows, std::span<const Layer* const> layers, View<float> out) {
   const Index total = std::ssize(rows);
-  const auto wanted = layers.last(outs.size());
-  for (std::size_t k = 0; k < outs.size(); ++k) {
-    require(outs[k].rows == total && outs[k].cols == wanted[k]->weights.cols,
-            "an output has the wrong shape");
-  }
+  require(!layers.empty() && out.rows == total && out.cols == layers.back()->weights.cols,
+          "the output has the wrong shape");
   features.check(rows);
   Index width = features.width();
   double flops = 0;
@@ -52,19 +47,18 @@ void forward(const simd::Kernels& kernels, const Context& context, const Feature
                       layer->activation, layer->gain.grid().data, layer->offset.grid().data,
                       as_grid(values, mine, w.rows));
       }
-      for (std::size_t k = 0; k < outs.size(); ++k) {
-        for (Index i = 0; i < count; ++i) {
-          std::copy_n(values[mine + i] + wanted[k]->weights.rows, outs[k].cols, outs[k][first + i]);
-        }
-      }
+      for (Index i = 0; i < count; ++i)
+        std::copy_n(values[mine + i] + width - out.cols, out.cols, out[first + i]);
     }
   });
 }
 
+template <class Out>
 void freeze(const simd::Kernels& kernels, const Context& context, const Features& features,
-            Index first, const Layer& layer, View<std::uint8_t> out) {
+            Index first, const Layer& layer, View<Out> out) {
+  constexpr bool kCompact = !std::is_same_v<Out, float>;
   const Panels& w = layer.weights;
-  require(w.rows == features.width() && out.cols == w.cols + 1 && first >= 0 &&
+  require(w.rows == features.width() && out.cols == w.cols + kCompact && first >= 0 &&
               first + out.rows <= features.rows(),
           "the layer or the output does not fit the features");
   Team team(context, 2.0 * out.rows * w.rows * w.cols);
@@ -101,10 +95,19 @@ void freeze(const simd::Kernels& kernels, const Context& context, const Features
         float* row = values[mine + i];
 #pragma omp simd
         for (Index j = 0; j < w.cols; ++j) row[j] = row[j] * gain[j] + offset[j];
-        kernels.compact(row, w.cols, out[done + i]);
+        if constexpr (kCompact) {
+          kernels.compact(row, w.cols, out[done + i]);
+        } else {
+          std::copy_n(row, w.cols, out[done + i]);
+        }
       }
     }
   });
 }
+
+template void freeze(const simd::Kernels&, const Context&, const Features&, Index, const Layer&,
+                     View<float>);
+template void freeze(const simd::Kernels&, const Context&, const Features&, Index, const Layer&,
+                     View<std::uint8_t>);
 
 }  // namespace hybridcc::nn

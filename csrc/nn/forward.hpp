@@ -15,13 +15,15 @@ struct Layer {
   simd::Activation activation;
 };
 
-// Each layer reads the features and the values of all layers before it. `outs` receive the values
-// of the last layers, one each; their row i belongs to row rows[i] of the features.
+// Each layer reads the features and the values of all layers before it. `out` receives the last
+// one's values; its row i belongs to row rows[i] of the features.
 void forward(const simd::Kernels&, const Context&, const Features&, RowNumbers rows,
-             std::span<const Layer* const> layers, std::span<const View<float>> outs);
+             std::span<const Layer* const> layers, View<float> out);
 
-// One layer's values on rows `first` on, as compact rows.
+// One layer's values on rows `first` on, as floats or compact rows. Unlike `forward`, this
+// multiplies in bytes if the features are compact.
+template <class Out>
 void freeze(const simd::Kernels&, const Context&, const Features&, Index first, const Layer&,
-            View<std::uint8_t> out);
+            View<Out> out);
 
 }  // namespace hybridcc::nn

@@ -16,6 +16,7 @@ PANEL: int
 SLOPE_OFFSET: float
 
 def simd_levels() -> list[str]: ...
+def board_bytes(ranks: int, batch: int, outputs: int) -> int: ...
 def has_fast_bytes(simd: str) -> bool: ...
 
 class Engine:
@@ -116,6 +117,7 @@ class FaceFinder:
     def find(self, scan: Floats, noses: int, stiffness: float) -> tuple[Floats, Floats, Floats]:
         """The pose (three axes, then the origin), the depth map and its support."""
 
+def draw(rows: Indices, weights: Doubles, seed: int, out: Indices) -> None: ...
 def hash_rows(engine: Engine, table: Floats | Doubles, out: NDArray[np.uint64]) -> None: ...
 def add_moments(
     engine: Engine, table: Floats | Doubles, weights: Doubles, origin: Doubles, moments: Doubles
@@ -135,7 +137,7 @@ def forward(
     features: Sequence[Values],
     rows: Indices,
     layers: Sequence[Layer],
-    outs: Sequence[Floats],
+    out: Floats,
 ) -> None: ...
 def freeze(
     engine: Engine, features: Sequence[Values], first: int, layer: Layer, out: Values
@@ -155,6 +157,7 @@ def train_block(
     carry: float,
     period: int = 0,
     share: float = 1,
+    board: NDArray[np.uint8] | None = None,
 ) -> int: ...
 def train_outputs(
     engine: Engine,

@@ -82,4 +82,4 @@ def test_rows_out_of_range_are_refused(level):
     x = np.zeros((4, 2), "f4")
     layer = Layer.plain(np.zeros((3, 1), "f4")).native
     with pytest.raises(ValueError, match="out of range"):
-        _core.forward(_core.Engine(level, 1), [x], np.array([4]), [layer], [np.zeros((1, 1), "f4")])
+        _core.forward(_core.Engine(level, 1), [x], np.array([4]), [layer], np.zeros((1, 1), "f4"))

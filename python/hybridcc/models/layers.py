@@ -51,7 +51,7 @@ def run_layers(engine: _core.Engine, layers: Sequence[Layer], inputs: Floats) ->
     """The last layer's values, where each reads the inputs and all layers before it."""
     outputs = np.empty((len(inputs), layers[-1].units), np.float32)
     natives = [layer.native for layer in layers]
-    _core.forward(engine, [inputs], np.arange(len(inputs)), natives, [outputs])
+    _core.forward(engine, [inputs], np.arange(len(inputs)), natives, outputs)
     return outputs
 
 

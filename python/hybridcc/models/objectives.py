@@ -45,21 +45,21 @@ def calibrate(logits: Array, labels: Array, weights: Doubles) -> float:
     be infinite when every row is right.
     """
     # One row for each class, since NumPy is slow at summing short rows.
-    logits = np.ascontiguousarray((logits - logits.max(axis=1, keepdims=True)).T, np.float64)
+    logits = np.ascontiguousarray((logits - logits.max(axis=1, keepdims=True)).T, np.float32)
     doubt = 0.5 / (len(labels) + 2)
     wanted = (1 - doubt) * logits[labels, np.arange(len(labels))] + doubt * logits.mean(axis=0)
-    low, high, factor = 1e-3, 1e3, 1.0
+    low, high, factor, parts = 1e-3, 1e3, 1.0, weights / weights.sum()
     for _ in range(30):
         shares = np.exp(factor * logits)
         weighted = shares * logits / shares.sum(axis=0)
         expected = weighted.sum(axis=0)
-        slope = np.average(expected - wanted, weights=weights)
-        curve = np.average((weighted * logits).sum(axis=0) - expected**2, weights=weights)
+        slope = float(((expected - wanted) * parts).sum())
+        curve = float((((weighted * logits).sum(axis=0) - expected**2) * parts).sum())
         if slope == 0:
             break
         low, high = (low, factor) if slope > 0 else (factor, high)
         newton = factor - slope / max(curve, 1e-30)
-        previous, factor = factor, newton if low < newton < high else np.sqrt(low * high)
+        previous, factor = factor, newton if low < newton < high else (low * high) ** 0.5
         if abs(factor - previous) < 0.01 * factor:
             break
     return float(factor)

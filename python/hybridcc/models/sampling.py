@@ -14,9 +14,6 @@ from hybridcc.parallel import Communicator
 
 Hashes = NDArray[np.uint64]  # For each row: first of its inputs, and then of those and its targets.
 
-# Rows are in order of hash, so random already. Shuffling this many again is slow, for no gain.
-_WELL_MIXED = 100_000
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -39,15 +36,9 @@ class Sample:
         """`count` rows in shuffled passes, in which rows appear in proportion to their weights."""
         if not len(self):  # A shard without rows goes through the motions, and counts for nothing.
             return np.zeros(count, np.int64)
-        if len(self) > _WELL_MIXED and self.weights.min() == self.weights.max():
-            return np.resize(np.roll(self.rows, rng.integers(len(self))), count)
-        marks = np.cumsum(np.r_[0, self.weights]) * (len(self) / self.weights.sum())
-        marks = np.minimum(marks, len(self))
-        marks[-1] = len(self)  # Whatever the rounding, a pass has exactly this many rows.
-        passes = math.ceil(count / len(self))
-        copies = np.diff((marks + 0.999 * rng.random((passes, 1))).astype(np.int64))
-        drawn = np.repeat(np.tile(self.rows, passes), copies.ravel()).reshape(passes, -1)
-        return rng.permuted(drawn, axis=1).ravel()[:count]
+        drawn = np.empty(count, np.int64)
+        _core.draw(self.rows, self.weights, int(rng.integers(2**63)), drawn)
+        return drawn
 
 
 @dataclass(frozen=True)

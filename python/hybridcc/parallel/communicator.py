@@ -60,6 +60,11 @@ class Communicator:
         for source, target in zip(outgoing, incoming, strict=True):
             target[:] = source
 
+    @contextmanager
+    def board(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
+        """Zeroed memory that all ranks share, if they are few and on one node. See board.hpp."""
+        yield None
+
     def yield_while_waiting(self) -> None:
         """Give up the core during waits from now on, because ranks outnumber cores."""
 

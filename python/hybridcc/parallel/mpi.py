@@ -6,6 +6,7 @@ import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ _FAILED_TAG = 32000
 _GRACE_SECONDS = 4
 _FRAME_BYTES = 256
 _MOST_WORDS = 1 << 28
+# On a board each rank reads what all others wrote, which MPI does better for many, or for much.
+_MOST_ON_BOARD, _LARGEST_BOARD = 8, 4 << 20
 
 
 def communicator(comm: Any) -> Communicator:
@@ -116,6 +119,32 @@ class MPICommunicator(Communicator):
                     )
                 )
             self._wait(requests)
+
+    @contextmanager
+    def board(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
+        if not 1 < self.size <= _MOST_ON_BOARD or size > _LARGEST_BOARD or not self._on_one_node:
+            yield None
+            return
+        self.allgather(None)  # Unlike the calls below, this wait can be interrupted.
+        window = self._mpi.Win.Allocate_shared(size * (self.rank == 0), comm=self._comm)
+        memory = np.frombuffer(window.Shared_query(0)[0], np.uint8)[:size]
+        if self.rank == 0:
+            memory[:] = 0
+        self.allgather(None)
+        yield memory
+        sums, nanoseconds = memory[64 * self.rank :][:16].view(np.int64).tolist()
+        self.traffic.collectives += sums
+        self.traffic.bytes += sums * (size // self.size - 64) // 2
+        self.traffic.seconds += nanoseconds / 1e9
+        window.Free()  # Not after an error, when the others may never join in.
+
+    @cached_property
+    def _on_one_node(self) -> bool:
+        self.allgather(None)
+        node = self._comm.Split_type(self._mpi.COMM_TYPE_SHARED)
+        size = node.Get_size()
+        node.Free()
+        return bool(size == self.size)
 
     def yield_while_waiting(self) -> None:
         self._yields = True

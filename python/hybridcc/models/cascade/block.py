@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -96,11 +96,18 @@ class BlockRule:
         )
         draws = rng.spawn(workers.shards.size)[workers.shards.rank]
         batches = train.draw(steps * batch, draws).reshape(steps, batch)
-        period = self._period(workers.shards, steps, BLOCK_PERIOD)
-        averaging = {"period": period, "share": _share(workers.shards, train)[0]}
-        return self._train(
-            workers.engine, workers.replicas, cache, batches, units, recipe, rng, **averaging
-        )
+        replicas = workers.replicas
+        with replicas.board(
+            _core.board_bytes(replicas.size, batch, self.objective.n_outputs)
+        ) as board:
+            sharing = {
+                "period": self._period(workers.shards, steps, BLOCK_PERIOD),
+                "share": _share(workers.shards, train)[0],
+                "board": board,
+            }
+            return self._train(
+                workers.engine, replicas, cache, batches, units, recipe, rng, **sharing
+            )
 
     def _train_by_speed(
         self,
@@ -158,7 +165,7 @@ class BlockRule:
         units: int,
         recipe: _Recipe,
         rng: np.random.Generator,
-        **averaging: float,
+        **sharing: Any,
     ) -> Candidate:
         width, outputs = cache.network.output.weights.shape
         carry = _CARRY if isinstance(self.objective, Classification) else 1.0
@@ -177,7 +184,7 @@ class BlockRule:
             output=outgoing[parts[sharers.rank]],
             bias=bias,
             carry=carry,
-            **averaging,
+            **sharing,
         )
         incoming[parts[sharers.rank]] = mine.T
         sharers.share_rows(incoming, parts)

@@ -10,6 +10,7 @@ from hybridcc.arrays import Floats, Indices, Values, columns_of, empty_values
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer
 from hybridcc.models.objectives import Objective, Score
+from hybridcc.models.precision import as_compact
 from hybridcc.models.sampling import Sample
 from hybridcc.parallel import Workers
 
@@ -35,23 +36,27 @@ class Cache:
         if network is self.network:
             return
         layers = self._beyond_cache(network)
-        rows = np.arange(len(self.outputs))
-        while self.compact and len(layers) > 1:
-            self.features.append(self._frozen(layers.pop(0)))
-        *new_units, self.outputs = self._forward(layers, rows, len(layers))
-        for values in new_units:
-            if len(self.features) > 1 and self.features[-1].shape[1] + values.shape[1] <= _NARROW:
+        for layer in layers[:-1]:
+            values = self._frozen(layer, self.compact)
+            if self.compact and self.features[0].dtype != values.dtype:
+                self.features = [as_compact(self.workers.engine, self.features[0])]
+            last = self.features[-1]
+            if (
+                not self.compact
+                and len(self.features) > 1
+                and last.shape[1] + layer.units <= _NARROW
+            ):
                 values = np.hstack([self.features.pop(), values])
             self.features.append(values)
-        self.network = network
+        self.outputs, self.network = self._frozen(layers[-1], False), network
 
     def outputs_of(self, network: Network, rows: Indices) -> Floats:
         """What a network that could be installed next would output on these rows."""
-        return self._forward(self._beyond_cache(network), rows, 1)[0]
+        return self._forward(self._beyond_cache(network), rows)
 
     def values_of(self, layer: Layer, rows: Indices) -> Floats:
         """What a layer that reads the cached features gives on these rows."""
-        return self._forward([layer], rows, 1)[0]
+        return self._forward([layer], rows)
 
     def train_block(self, engine: _core.Engine, **block: Any) -> int:
         """`_core.train_block`, on the cached features and outputs."""
@@ -63,8 +68,8 @@ class Cache:
             **block,
         )
 
-    def _frozen(self, layer: Layer) -> Values:
-        comm, values = self.workers.replicas, empty_values(len(self.outputs), layer.units, True)
+    def _frozen(self, layer: Layer, compact: bool) -> Values:
+        comm, values = self.workers.replicas, empty_values(len(self.outputs), layer.units, compact)
         parts = comm.split(len(values))
         mine = parts[comm.rank]
         _core.freeze(self.workers.engine, self.features, mine.start, layer.native, values[mine])
@@ -74,21 +79,14 @@ class Cache:
     def _beyond_cache(self, network: Network) -> list[Layer]:
         return [*network.hidden[len(self.network.hidden) :], network.output]
 
-    def _forward(self, layers: Sequence[Layer], rows: Indices, wanted: int) -> list[Floats]:
-        comm = self.workers.replicas
+    def _forward(self, layers: Sequence[Layer], rows: Indices) -> Floats:
+        """The last layer's values."""
+        comm, values = self.workers.replicas, np.empty((len(rows), layers[-1].units), np.float32)
         parts = comm.split(len(rows))
-        mine = parts[comm.rank]
-        results = [np.empty((len(rows), layer.units), np.float32) for layer in layers[-wanted:]]
-        _core.forward(
-            self.workers.engine,
-            self.features,
-            rows[mine],
-            [layer.native for layer in layers],
-            [result[mine] for result in results],
-        )
-        for result in results:
-            comm.share_rows(result, parts)
-        return results
+        mine, natives = parts[comm.rank], [layer.native for layer in layers]
+        _core.forward(self.workers.engine, self.features, rows[mine], natives, values[mine])
+        comm.share_rows(values, parts)
+        return values
 
 
 def score(trials: Sequence[tuple[Cache, Network, Sample]], objective: Objective) -> Score:

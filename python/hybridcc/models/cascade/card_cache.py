@@ -32,10 +32,10 @@ class CardCache(Cache):
     def train_block(self, engine: _core.Engine, **block: Any) -> int:
         return self.store.train_block(engine, **block)
 
-    def _forward(self, layers: Sequence[Layer], rows: Indices, wanted: int) -> list[Floats]:
+    def _forward(self, layers: Sequence[Layer], rows: Indices) -> Floats:
         values = np.empty((len(rows), layers[-1].units), np.float32)
         self.store.forward(_as_arrays(layers), np.ascontiguousarray(rows), values)
-        return [values]
+        return values
 
 
 def _as_arrays(layers: Sequence[Layer]) -> list[tuple[Floats, str, Floats, Floats]]:

@@ -62,11 +62,11 @@ class SharedCache(Cache):
                 self._measured = _core_speed(self._own)
             self.speeds = np.array(self.workers.comm.allgather(self._measured))
 
-    def _forward(self, layers: Sequence[Layer], rows: Indices, wanted: int) -> list[Floats]:
-        comm, values = self.workers.comm, []
+    def _forward(self, layers: Sequence[Layer], rows: Indices) -> Floats:
+        comm, values = self.workers.comm, np.empty(0, np.float32)
         if comm.rank == self._judge:
             self._own.install(self.network)
-            values = self._own._forward(layers, rows, wanted)
+            values = self._own._forward(layers, rows)
         return comm.allgather(values)[self._judge]
 
 

@@ -151,6 +151,9 @@ class Growth:
         for cache, proposal in zip(self.caches, latest, strict=True):
             cache.install(proposal.network)
 
+        if self._overfits(state):
+            state.boldest += 1
+
         def propose(fold: int, recipe: int) -> Proposal:
             if latest[fold].solved or (latest[fold].given and not units):
                 return latest[fold]
@@ -170,15 +173,18 @@ class Growth:
         recipe = max(tried for tried in trials if lowest.lead_over(trials[tried].score) <= 1)
         chosen = trials[recipe]
         # A larger network never needs less caution than a smaller one did.
-        state.boldest = recipe + self._overfits(chosen) if units else 0
+        state.boldest = recipe if units else 0
         rest = [propose(fold, recipe) for fold in range(len(self.judges), len(self.folds))]
         return Stage(chosen.proposals + rest, chosen.score)
 
-    def _overfits(self, stage: Stage) -> bool:
-        if not self.validated or len(self.folds) > 1:
+    def _overfits(self, state: State) -> bool:
+        """Whether the last block did."""
+        if not (
+            self.validated and len(self.folds) == 1 and state.history and state.history[-1]["units"]
+        ):
             return False
-        training = self._score(stage.proposals, [self.stand_ins])
-        return stage.score.loss - training.loss > _OVERFITTING
+        training = self._score(state.latest, [self.stand_ins])
+        return state.history[-1]["loss"] - training.loss > _OVERFITTING
 
     def _score(self, proposals: Sequence[Proposal], samples: Sequence[Sample]) -> Score:
         networks = [proposal.network for proposal in proposals]

@@ -75,7 +75,7 @@ def lesson(engine: _core.Engine, inputs: Floats, own: Sample, others: Sample) ->
     if wanted < len(others):
         likeness = np.empty((len(others), 1), np.float32)
         towards = Layer.plain(np.r_[np.float32(0), mean][:, None])
-        _core.forward(engine, [inputs], others.rows, [towards.native], [likeness])
+        _core.forward(engine, [inputs], others.rows, [towards.native], likeness)
         close = np.zeros(len(others), bool)
         close[np.argsort(-likeness[:, 0], kind="stable")[: wanted // 2]] = True
         near, far = others[close], others[~close]

@@ -1,0 +1,29 @@
+// Sums over the ranks of one node, through memory that they share. A step of training can be
+// shorter than the way to MPI and back.
+#pragma once
+
+#include "base/team.hpp"
+
+namespace hybridcc {
+
+class Board {
+ public:
+  // Each rank has a line of 64 bytes. It starts with the sums taken, and the nanoseconds they took.
+  static Index bytes(Index ranks, Index words) {
+    return ranks * (kLine + 2 * round_up(4 * words, kLine));
+  }
+
+  // The memory is zero, and aligned to 8 bytes.
+  Board(std::span<std::uint8_t> memory, const Context& context)
+      : memory_(memory), context_(context) {}
+
+  // Like Context::add_over_ranks. Every call has the same number of words.
+  void add(std::span<std::int32_t> words) const;
+
+ private:
+  static constexpr Index kLine = 64;
+  std::span<std::uint8_t> memory_;
+  const Context& context_;
+};
+
+}  // namespace hybridcc
