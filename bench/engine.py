@@ -1,11 +1,10 @@
-"""The cascade with default parameters beside its peers, as medians over seeds.
+"""The cascade on small tables and on the machine, as medians over seeds.
 
 Usage: python -m bench.engine [--seeds 5] [SECTION...]
 """
 
 import time
 import timeit
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench import datasets, layout, peers, sections
-from bench.torch_peers import TorchMLP
 from hybridcc import CascadeClassifier, CascadeRegressor, _core
 
 FANN_SECONDS = 40
@@ -21,34 +19,6 @@ FANN_SECONDS = 40
 
 def cascade(seed: int, **parameters: Any) -> CascadeClassifier:
     return CascadeClassifier(random_state=seed, **parameters)
-
-
-def tables(seeds: range) -> None:
-    """Accuracy and fit time. All may use every core, and the peers' scaling is not timed."""
-    recipes = {
-        datasets.letter: ((256, 256), 10, 0.02),
-        datasets.satellite: ((256, 256), 30, 0.01),
-        datasets.fashion: ((256,), 8, 0.003),
-    }
-    for load, (layers, epochs, rate) in recipes.items():
-        raw = load()
-        scaled = peers.standardised(raw)
-        rivals: dict[str, Callable[[int], Any]] = {
-            "hybridcc": cascade,
-            "scikit-learn MLP": peers.wide_mlp,
-            "PyTorch MLP": partial(TorchMLP, layers=layers, epochs=epochs, rate=rate),
-        }
-        if load is not datasets.fashion:  # There, each takes minutes.
-            rivals |= {"scikit-learn SVC": peers.svc, "LightGBM": peers.lightgbm}
-        runs: dict[str, list[tuple[float, float]]] = {name: [] for name in rivals}
-        for seed in seeds:
-            for name, make in rivals.items():
-                time.sleep(0.3)  # Lets the previous library's idle threads stop spinning.
-                runs[name].append(peers.timed(make(seed), raw if make is cascade else scaled))
-        ours = np.median(runs["hybridcc"], axis=0)[1]
-        for name, results in runs.items():
-            score, seconds = np.median(results, axis=0)
-            print(f"{load.__name__}, {name}: {score:.2%} in {seconds:.2f} s, {seconds / ours:.1f}×")
 
 
 def proben(seeds: range) -> None:
@@ -67,7 +37,8 @@ def fann(seeds: range) -> None:
     """One core each, since FANN has no threads."""
     split, results = datasets.letter(), []
     for seed in seeds:
-        goal, theirs = peers.fann_best(peers.standardised(split), seed, FANN_SECONDS)
+        curve = peers.fann_curve(peers.standardised(split), seed, FANN_SECONDS)
+        goal, theirs = curve[curve[:, 0].argmax()]
         # The default fit, ended after the first round that is as accurate.
         for units in range(0, 2048, 128):
             score, seconds = peers.timed(cascade(seed, max_units=units, n_threads=1), split)
@@ -79,7 +50,7 @@ def fann(seeds: range) -> None:
 
 
 def kernel(seeds: range) -> None:
-    """Useful flops of a default fit's candidate training against sgemm, on one core."""
+    """Useful flops of candidate training in floats against sgemm, on one core."""
     split, square = datasets.fashion(), np.ones((2048, 2048), np.float32)
     native, work = _core.train_block, np.zeros(2)
 
@@ -96,7 +67,7 @@ def kernel(seeds: range) -> None:
     _core.train_block = counted
     for seed in seeds:
         work[:] = 0
-        cascade(seed, n_threads=1).fit(split.X, split.y)
+        cascade(seed, n_threads=1, precision="float").fit(split.X, split.y)
         with threadpool_limits(1):
             fastest = min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
         rates.append((work[0] / work[1] / 1e9, 2 * 2048**3 / fastest / 1e9))
@@ -136,4 +107,4 @@ def orl(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    sections.run(__doc__, [tables, proben, fann, kernel, scaling, spirals, orl])
+    sections.run(__doc__, [proben, fann, kernel, scaling, spirals, orl])

@@ -99,9 +99,13 @@ def race(seeds: range) -> None:
     }
     times = {}
     for name, (split, settings) in sides.items():
-        runs = [peers.median_run(make, split, seeds[:3]) for make in settings]
-        times[name] = min((seconds for score, seconds in runs if score >= GOAL), default=np.inf)
-        print(f"{name}: {times[name]:.3f} s, {times[name] / times['hybridcc']:.2f}×")
+        times[name] = np.inf
+        for make in settings:
+            score, seconds = peers.median_run(make, split, seeds[:3])
+            print(f"{name}, {make.keywords}: {score:.2%} in {seconds:.3f} s")
+            times[name] = min(times[name], seconds if score >= GOAL else np.inf)
+    for name, seconds in times.items():
+        print(f"{name} reaches {GOAL:.1%} in {seconds:.3f} s, {seconds / times['hybridcc']:.2f}×")
 
 
 def rate(seeds: range) -> None:
@@ -137,11 +141,11 @@ def rate(seeds: range) -> None:
 
 
 def mixed(seeds: range) -> None:
-    threads = max(1, Workers().threads // 4)
+    """Both layouts have all cores."""
     layout.race(
         {
-            "a GPU rank": ([], {"device": "cuda", "n_threads": threads}),
-            "and three CPU ranks": (layout.mpirun(4), {"device": "mixed", "n_threads": threads}),
+            "a GPU rank": ([], {"device": "cuda", "n_threads": None}),
+            "and three CPU ranks": (layout.mpirun(4), {"device": "mixed", "n_threads": None}),
         },
         seeds,
     )

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lightgbm import LGBMClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 from bench.datasets import Split
+from hybridcc.arrays import Array
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
@@ -29,25 +28,13 @@ def standardised(split: Split) -> Split:
     return split._replace(X=X, X_test=X_test)
 
 
-def wide_mlp(seed: int) -> Any:
-    return MLPClassifier((256,), early_stopping=True, random_state=seed)
-
-
 def default_mlp(seed: int, classes: bool) -> Any:
     kind = MLPClassifier if classes else MLPRegressor
     return make_pipeline(StandardScaler(), kind(random_state=seed))
 
 
-def svc(seed: int) -> Any:
-    return SVC(C=10, cache_size=2000, random_state=seed)
-
-
-def lightgbm(seed: int) -> Any:
-    return LGBMClassifier(random_state=seed, verbose=-1)
-
-
-def fann_best(split: Split, seed: int, seconds: float) -> tuple[float, float]:
-    """FANN's best test accuracy within the time, and when it first reached it."""
+def fann_curve(split: Split, seed: int, seconds: float) -> Array:
+    """FANN's test accuracy and time after each unit, until the time is up."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         source = Path(__file__).with_name("fann_cascade.cpp")
@@ -59,8 +46,7 @@ def fann_best(split: Split, seed: int, seconds: float) -> tuple[float, float]:
             np.savetxt(folder / file, rows, "%g", header=header, comments="")
         command = [folder / "fann", folder / "train", folder / "test", str(seed), str(seconds)]
         lines = subprocess.check_output(list(map(str, command)), text=True).splitlines()
-    times, accuracies = np.loadtxt(lines, ndmin=2).T
-    return float(accuracies.max()), float(times[accuracies.argmax()])
+    return np.loadtxt(lines, ndmin=2)[:, ::-1]
 
 
 def timed(model: Any, split: Split) -> tuple[float, float]:

@@ -57,16 +57,22 @@ Team::Team(const Context& context, double flops, Index pieces)
       next_poll_(std::chrono::steady_clock::now() + kPollInterval) {}
 
 void Team::run(const std::function<void(int)>& body) {
-  const int wanted = size_;
-#pragma omp parallel num_threads(wanted)
-  {
-    // OMP_THREAD_LIMIT or an enclosing region may grant fewer threads.
-    if (omp_get_num_threads() != wanted) {
-#pragma omp single
-      size_ = omp_get_num_threads();
-    }
+  const auto work = [&](int thread) {
     [[maybe_unused]] const FlushSubnormals flush;
-    body(omp_get_thread_num());
+    body(thread);
+  };
+  if (const int wanted = size_; wanted == 1) {
+    work(0);
+  } else {
+#pragma omp parallel num_threads(wanted)
+    {
+      // OMP_THREAD_LIMIT or an enclosing region may grant fewer threads.
+      if (omp_get_num_threads() != wanted) {
+#pragma omp single
+        size_ = omp_get_num_threads();
+      }
+      work(omp_get_thread_num());
+    }
   }
   if (error_) std::rethrow_exception(error_);
 }

@@ -24,6 +24,7 @@ PYBIND11_MODULE(_cuda, m) {
   py::class_<cuda::Card>(m, "Card", py::module_local())
       .def_readonly("index", &cuda::Card::index)
       .def_readonly("name", &cuda::Card::name)
+      .def_readonly("uuid", &cuda::Card::uuid)
       .def_readonly("bytes", &cuda::Card::bytes);
   m.def("cards", cuda::cards);
   py::class_<cuda::Store>(m, "Store", py::module_local())

@@ -69,7 +69,33 @@ void bind_inputs(py::module_& m) {
       "engine"_a, "table"_a, "centre"_a, "gain"_a, "limit"_a, "axes"_a, "correction"_a, "out"_a);
 }
 
+// All that a prediction needs, so that one row costs one short call.
+struct Predictor {
+  std::vector<double> centre, gain;
+  std::vector<float> limit;
+  std::vector<const nn::Layer*> layers;
+
+  py::object run(const Engine& e, const py::array& table) const {
+    require(table.ndim() == 2 && !layers.empty() && gain.size() == centre.size() &&
+                limit.size() == centre.size(),
+            "the table or the scaling has the wrong shape");
+    const py::array_t<float> out({table.shape(0), layers.back()->weights.cols});
+    const simd::Columns columns{centre.data(), gain.data(), limit.data(), std::ssize(centre)};
+    bool finite = false;
+    with_table(table, [&]<class T>(View<const T> values) {
+      finite = without_gil(nn::predict<T>, e.kernels, e.context, values, columns, layers,
+                           view<float>(out));
+    });
+    return finite ? py::object(out) : py::none();
+  }
+};
+
 void bind_forward(py::module_& m) {
+  py::class_<Predictor>(m, "Predictor")
+      .def(py::init<std::vector<double>, std::vector<double>, std::vector<float>,
+                    std::vector<const nn::Layer*>>(),
+           "centre"_a, "gain"_a, "limit"_a, "layers"_a, py::keep_alive<1, 5>())
+      .def("run", &Predictor::run, "engine"_a, "table"_a);
   py::class_<nn::Layer>(m, "Layer")
       .def(py::init(
                [](py::array weights, const std::string& kind, py::array gain, py::array offset) {

@@ -65,13 +65,19 @@ Index run(const Stream& stream, const Context& context, Round round, int parts) 
 }  // namespace
 
 std::vector<Card> cards() {
-  int count = 0;
-  check(cudaGetDeviceCount(&count), "looking for a GPU");
+  int driver = 0, count = 0;
+  check(cudaDriverGetVersion(&driver), "looking for a driver");
+  const cudaError_t code = driver ? cudaGetDeviceCount(&count) : cudaErrorNoDevice;
+  if (code == cudaErrorNoDevice) return static_cast<void>(cudaGetLastError()), std::vector<Card>{};
+  check(code, "starting CUDA " + std::to_string(CUDART_VERSION / 1000) + " on a driver for CUDA " +
+                  std::to_string(driver / 1000));
   std::vector<Card> found;
   for (int index = 0; index < count; ++index) {
     cudaDeviceProp card;
     check(cudaGetDeviceProperties(&card, index), "looking at a GPU");
-    found.push_back({index, card.name, card.multiProcessorCount, card.totalGlobalMem});
+    std::string uuid;
+    for (const unsigned char byte : card.uuid.bytes) uuid += std::to_string(byte) + '.';
+    found.push_back({index, card.name, uuid, card.multiProcessorCount, card.totalGlobalMem});
   }
   return found;
 }
@@ -153,7 +159,8 @@ Index Store::train_block(const Context& context, View<const std::int64_t> batche
 
   // Large tiles load less for each product, but only a large batch has enough of them for a card.
   if (side == 0) side = batch * wide >= card.multiprocessors * 128 * 64 ? 128 : 64;
-  const Index tiles = ceil_div(incoming.rows, side) * ceil_div(wide, side);
+  const Index tiles = ceil_div(incoming.rows, side) * ceil_div(wide, side) +
+                      ceil_div(outgoing.rows, side) * ceil_div(outgoing.cols, side);
   const int parts = int(
       std::clamp<Index>(std::min(2 * card.multiprocessors / tiles, batch / 128), 1, kMostParts));
   const auto schedule = [&](float rate) {

@@ -14,12 +14,12 @@ struct Error : std::runtime_error {
 
 struct Card {
   int index;
-  std::string name;
+  std::string name, uuid;
   int multiprocessors;
   std::size_t bytes;
 };
 
-// Throws if there is none, or no driver.
+// Empty if there is no driver or no card.
 std::vector<Card> cards();
 
 // values = f(features · weights) · gain + offset

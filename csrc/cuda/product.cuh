@@ -16,7 +16,10 @@ struct alignas(16) Run {
   __half values[kRun];
 };
 
-__device__ inline __half to_half(float x) { return __float2half(fminf(fmaxf(x, -6e4f), 6e4f)); }
+// A value out of range is capped, but NaN stays NaN.
+__device__ inline __half to_half(float x) {
+  return __float2half(x > 6e4f ? 6e4f : x < -6e4f ? -6e4f : x);
+}
 
 // The compiler would copy a Run one half at a time.
 __device__ inline void store(__half* to, const Run& run) {

@@ -88,8 +88,9 @@ class Buffer {
   Buffer(const Stream& stream, Index count) {
     const std::size_t bytes = std::max<Index>(count, 1) * sizeof(T);
     void* memory = nullptr;
-    check(cudaMalloc(&memory, bytes),
-          "taking " + std::to_string((bytes >> 20) + 1) + " MiB more of the GPU's memory");
+    check(cudaMalloc(&memory, bytes), "taking " + std::to_string((bytes >> 20) + 1) +
+                                          " MiB more of the GPU's memory (fewer rows, a lower "
+                                          "max_units or sharded data need less)");
     memory_.reset(memory);
     check(cudaMemsetAsync(memory, 0, bytes, stream.get()), "clearing memory");
   }

@@ -48,7 +48,7 @@ struct Round {
 
 // The units' values, and their slopes, which wait where the deltas will be.
 template <int Side>
-__global__ void __launch_bounds__(2 * Side) activate_units(Round r, int place) {
+__global__ void __launch_bounds__(2 * Side, 2) activate_units(Round r, int place) {
   __shared__ Scratch<Side> scratch;
   const int step = *r.first_step + place;
   if (step >= r.steps) return;
@@ -116,20 +116,51 @@ static __global__ void __launch_bounds__(128) find_errors(Round r, int place) {
   }
 }
 
+struct Floats {
+  float at[kRun];
+};
+
+// Other multiprocessors may have written these, so this one's own cache is passed by.
+__device__ inline Floats load(const float* from) {
+  const float4 a = __ldcg(reinterpret_cast<const float4*>(from)),
+               b = __ldcg(reinterpret_cast<const float4*>(from) + 1);
+  return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
+}
+
+__device__ inline void store(float* to, const float* run) {
+  reinterpret_cast<float4*>(to)[0] = make_float4(run[0], run[1], run[2], run[3]);
+  reinterpret_cast<float4*>(to)[1] = make_float4(run[4], run[5], run[6], run[7]);
+}
+
+// One run of weights. All loads come before any store, so that they are in flight together.
 __device__ inline void adam(const Weights& w, const simd::Step& s, std::int64_t at, bool penalised,
-                            float gradient) {
-  const float weight = w.values[at];
-  const float g = gradient * (s.gradient_scale / kErrorScale) + (penalised ? s.ridge * weight : 0);
-  const float mean = w.mean[at] = g + s.beta1 * (w.mean[at] - g);
-  const float square = w.square[at] = g * g + s.beta2 * (w.square[at] - g * g);
-  w.values[at] = weight * (penalised ? s.keep : 1) - s.rate * mean / (sqrtf(square) + s.epsilon);
-  w.rounded[at] = to_half(w.values[at]);
+                            int parts) {
+  Floats values = load(w.values + at), mean = load(w.mean + at), square = load(w.square + at),
+         sum{};
+#pragma unroll 4
+  for (int part = 0; part < parts; ++part) {
+    const Floats some = load(w.partial_gradients + std::int64_t(part) * w.rows * w.cols + at);
+    for (int i = 0; i < kRun; ++i) sum.at[i] += some.at[i];
+  }
+  Run rounded;
+#pragma unroll
+  for (int i = 0; i < kRun; ++i) {
+    const float g =
+        sum.at[i] * (s.gradient_scale / kErrorScale) + (penalised ? s.ridge * values.at[i] : 0);
+    mean.at[i] = g + s.beta1 * (mean.at[i] - g);
+    square.at[i] = g * g + s.beta2 * (square.at[i] - g * g);
+    values.at[i] = values.at[i] * (penalised ? s.keep : 1) -
+                   s.rate * mean.at[i] / (sqrtf(square.at[i]) + s.epsilon);
+    rounded.values[i] = to_half(values.at[i]);
+  }
+  store(w.values + at, values.at), store(w.mean + at, mean.at), store(w.square + at, square.at);
+  store(w.rounded + at, rounded);
 }
 
 // Block (x, y) finds tile x of the gradients on part y of the batch. The last one of a tile to
 // finish adds all parts, in order, and updates the weights.
 template <int Side>
-__global__ void __launch_bounds__(2 * Side) update_weights(Round r, int place) {
+__global__ void __launch_bounds__(2 * Side, 2) update_weights(Round r, int place) {
   __shared__ Scratch<Side> scratch;
   __shared__ bool last;
   const int step = *r.first_step + place, parts = int(gridDim.y), part = int(blockIdx.y);
@@ -144,9 +175,7 @@ __global__ void __launch_bounds__(2 * Side) update_weights(Round r, int place) {
   multiply<Side, true, true>(scratch, inner ? r.inputs(step) : r.of_batch(r.hidden, w.rows),
                              r.of_batch(inner ? r.deltas : r.errors, w.cols), tile,
                              [&](std::int64_t row, int col, const float* sums) {
-                               for (int i = 0; i < kRun; ++i)
-                                 w.partial_gradients[part * size + row * w.cols + col + i] =
-                                     sums[i];
+                               store(w.partial_gradients + part * size + row * w.cols + col, sums);
                              });
 
   __threadfence();
@@ -157,14 +186,10 @@ __global__ void __launch_bounds__(2 * Side) update_weights(Round r, int place) {
   if (!last) return;
   __threadfence();
   const simd::Step settings = w.steps[step];
-  for (int i = int(threadIdx.x); i < Side * Side; i += 2 * Side) {
+  for (int i = int(threadIdx.x) * kRun; i < Side * Side; i += 2 * Side * kRun) {
     const int row = tile.row + i / Side, col = tile.col + i % Side;
-    if (row >= w.rows || col >= w.cols) continue;
-    const std::int64_t at = std::int64_t(row) * w.cols + col;
-    float gradient = 0;
-    // Other multiprocessors wrote these, so this one's own cache must be passed by.
-    for (int p = 0; p < parts; ++p) gradient += __ldcg(w.partial_gradients + p * size + at);
-    adam(w, settings, at, row != w.bias_row, gradient);
+    if (row < w.rows && col < w.cols)
+      adam(w, settings, std::int64_t(row) * w.cols + col, row != w.bias_row, parts);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "nn/byte_layer.hpp"
+#include "nn/inputs.hpp"
 
 namespace hybridcc::nn {
 
@@ -13,13 +14,17 @@ Layer::Layer(View<const float> w, simd::Activation kind, View<const float> g, Vi
           "a layer needs one gain and one offset for each unit");
 }
 
-void forward(const simd::Kernels& kernels, const Context& context, const Features& features,
-             RowNumbers rows, std::span<const Layer* const> layers, View<float> out) {
-  const Index total = std::ssize(rows);
-  require(!layers.empty() && out.rows == total && out.cols == layers.back()->weights.cols,
+namespace {
+
+// fill(rows, next, to, lines) writes the first `width` values of some rows, and lists the cache
+// lines of the next ones in at most `lines_a_row` places each.
+template <class Fill>
+void run_layers(const simd::Kernels& kernels, const Context& context, Index width,
+                Index lines_a_row, std::span<const Layer* const> layers, View<float> out,
+                Fill fill) {
+  const Index total = out.rows;
+  require(!layers.empty() && out.cols == layers.back()->weights.cols,
           "the output has the wrong shape");
-  features.check(rows);
-  Index width = features.width();
   double flops = 0;
   for (const Layer* layer : layers) {
     require(layer->weights.rows == width, "a layer does not fit what precedes it");
@@ -27,31 +32,67 @@ void forward(const simd::Kernels& kernels, const Context& context, const Feature
     width += layer->weights.cols;
   }
 
-  Team team(context, flops);
   const Index group = std::min(kGroup, total);
+  Team team(context, flops, ceil_div(total, kGroup));
   // A layer writes whole panels. The next one overwrites the excess, and the last has room for it.
   const Matrix<float> values = padded(team.size() * group, width + kPanel);
-  const Matrix<const void*> lines(team.size(), group * features.lines_a_row());
+  const Matrix<const void*> lines(team.size(), group * lines_a_row);
   std::atomic<Index> claimed{0};
+  const auto claim = [&] {
+    const Index first = std::min(claimed.fetch_add(group), total);
+    return Range{first, std::min(first + group, total)};
+  };
   team.run([&](int thread) {
-    const Index mine = thread * group;
-    Index next = claimed.fetch_add(group);
-    while (next < total && team.carry_on(thread)) {
-      const Index first = std::exchange(next, claimed.fetch_add(group));
-      const Index count = std::min(group, total - first);
-      features.gather(take(rows, first, count), values, mine);
-      simd::Lookahead lookahead = features.lookahead(take(rows, next, group), lines[thread]);
+    const View<float> mine{values[thread * group], group, values.cols, values.stride};
+    for (Range next = claim(); next.size() > 0 && team.carry_on(thread);) {
+      const Range rows = std::exchange(next, claim());
+      simd::Lookahead ahead = fill(rows, next, mine, lines[thread]);
       for (const Layer* layer : layers) {
         const Panels& w = layer->weights;
-        kernels.apply({as_left(values, mine), w.grid(), count, w.rows, w.count, &lookahead},
+        kernels.apply({as_left(mine), w.grid(), rows.size(), w.rows, w.count, &ahead},
                       layer->activation, layer->gain.grid().data, layer->offset.grid().data,
-                      as_grid(values, mine, w.rows));
+                      as_grid(mine, 0, w.rows));
       }
-      for (Index i = 0; i < count; ++i)
-        std::copy_n(values[mine + i] + width - out.cols, out.cols, out[first + i]);
+      for (Index i = 0; i < rows.size(); ++i)
+        std::copy_n(mine[i] + width - out.cols, out.cols, out[rows.begin + i]);
     }
   });
 }
+
+}  // namespace
+
+void forward(const simd::Kernels& kernels, const Context& context, const Features& features,
+             RowNumbers rows, std::span<const Layer* const> layers, View<float> out) {
+  require(out.rows == std::ssize(rows), "the output has the wrong shape");
+  features.check(rows);
+  run_layers(kernels, context, features.width(), features.lines_a_row(), layers, out,
+             [&](Range some, Range next, View<float> to, const void** lines) {
+               features.gather(take(rows, some.begin, some.size()), to);
+               return features.lookahead(take(rows, next.begin, next.size()), lines);
+             });
+}
+
+template <class T>
+bool predict(const simd::Kernels& kernels, const Context& context, View<const T> table,
+             const simd::Columns& columns, std::span<const Layer* const> layers, View<float> out) {
+  require(out.rows == table.rows && columns.count == table.cols, "the table has the wrong shape");
+  std::atomic<bool> finite{true};
+  run_layers(kernels, context, 1 + table.cols, table.cols / 8 + 1, layers, out,
+             [&](Range some, Range next, View<float> to, const void** lines) {
+               for (Index i = 0; i < some.size(); ++i) {
+                 to[i][0] = 1;
+                 if (!of_type<T>(kernels).scale(table[some.begin + i], columns, to[i] + 1))
+                   finite = false;
+               }
+               return lookahead(table, next, lines);
+             });
+  return finite;
+}
+
+template bool predict(const simd::Kernels&, const Context&, View<const float>, const simd::Columns&,
+                      std::span<const Layer* const>, View<float>);
+template bool predict(const simd::Kernels&, const Context&, View<const double>,
+                      const simd::Columns&, std::span<const Layer* const>, View<float>);
 
 template <class Out>
 void freeze(const simd::Kernels& kernels, const Context& context, const Features& features,
@@ -81,14 +122,14 @@ void freeze(const simd::Kernels& kernels, const Context& context, const Features
     for (Index done = all.begin; done < all.end && team.carry_on(thread); done += kGroup) {
       const RowNumbers rows = take(numbers, done, std::min(kGroup, all.end - done));
       const Index count = std::ssize(rows);
-      simd::Lookahead lookahead =
+      simd::Lookahead ahead =
           features.lookahead(take(numbers, done + kGroup, kGroup), lines[thread]);
       if (bytes) {
         bytes->forward(thread, features, rows, 0, layer.activation, as_grid(values, mine),
-                       as_grid(slopes, mine), &lookahead);
+                       as_grid(slopes, mine), &ahead);
       } else {
         features.gather(rows, inputs, mine);
-        kernels.activate({as_left(inputs, mine), w.grid(), count, w.rows, w.count, &lookahead},
+        kernels.activate({as_left(inputs, mine), w.grid(), count, w.rows, w.count, &ahead},
                          layer.activation, as_grid(values, mine), as_grid(slopes, mine));
       }
       for (Index i = 0; i < count; ++i) {

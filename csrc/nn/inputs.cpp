@@ -24,15 +24,6 @@ void each_row(const Context& context, View<const T> table, Visit visit) {
   });
 }
 
-template <class T>
-const simd::RowKernels<T>& of_type(const simd::Kernels& kernels) {
-  if constexpr (std::is_same_v<T, float>) {
-    return kernels.floats;
-  } else {
-    return kernels.doubles;
-  }
-}
-
 }  // namespace
 
 template <class T>
@@ -102,16 +93,13 @@ void standardise(const simd::Kernels& kernels, const Context& context, View<cons
       for (Index i = 0; i < count; ++i)
         of_type<T>(kernels).scale(table[first + i], columns, scaled[mine + i]);
       if (axes.cols > 0) {
-        const Index next = std::min(kStrip, rows.end - first - count) * cols * Index(sizeof(T));
-        const void** end = lines[thread];
-        for (Index at = 0; at < next; at += 64)
-          *end++ = reinterpret_cast<const char*>(table[first + count]) + at;
-        simd::Lookahead lookahead{lines[thread], end};
-        kernels.assign({as_left(scaled, mine), axes.grid(), count, cols, axes.count, &lookahead},
+        simd::Lookahead ahead = lookahead(
+            table, {first + count, std::min(first + count + kStrip, rows.end)}, lines[thread]);
+        kernels.assign({as_left(scaled, mine), axes.grid(), count, cols, axes.count, &ahead},
                        as_grid(along, mine));
-        kernels.add({as_left(along, mine), correction.grid(), count, axes.cols, correction.count,
-                     &lookahead},
-                    as_grid(scaled, mine));
+        kernels.add(
+            {as_left(along, mine), correction.grid(), count, axes.cols, correction.count, &ahead},
+            as_grid(scaled, mine));
       }
       for (Index i = 0; i < count; ++i) {
         if constexpr (kCompact) {

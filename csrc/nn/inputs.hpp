@@ -10,6 +10,25 @@
 
 namespace hybridcc::nn {
 
+template <class T>
+const simd::RowKernels<T>& of_type(const simd::Kernels& kernels) {
+  if constexpr (std::is_same_v<T, float>) {
+    return kernels.floats;
+  } else {
+    return kernels.doubles;
+  }
+}
+
+// Lists the cache lines of some rows in `lines`, which needs an eighth as many places as they have
+// values.
+template <class T>
+simd::Lookahead lookahead(View<const T> table, Range rows, const void** lines) {
+  const void** end = lines;
+  for (Index at = 0; at < rows.size() * table.stride; at += 64 / sizeof(T))
+    *end++ = table[rows.begin] + at;
+  return {lines, end};
+}
+
 // Rows of equal values get equal hashes, in either precision. A row that is not finite gets 0.
 template <class T>
 void hash_rows(const simd::Kernels&, const Context&, View<const T> table,

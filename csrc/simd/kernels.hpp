@@ -116,7 +116,8 @@ struct Moments {
 // Kernels on one row of the caller's table.
 template <class T>
 struct RowKernels {
-  void (*scale)(const T* row, const Columns&, float* out);
+  // Returns whether every value was finite.
+  bool (*scale)(const T* row, const Columns&, float* out);
   void (*add_moments)(const T* row, double weight, const Moments&);
   // Equal values give equal hashes, in either precision and at any level; 0 if one is not finite.
   // There is a key for each value.

@@ -7,14 +7,17 @@ namespace hybridcc::simd::SIMD_LEVEL {
 namespace {
 
 template <class T>
-void scale(const T* row, const Columns& columns, float* out) {
+bool scale(const T* row, const Columns& columns, float* out) {
   const Columns c = columns;
-#pragma omp simd
+  int odd = 0;
+#pragma omp simd reduction(| : odd)
   for (Index j = 0; j < c.count; ++j) {
     const float value = float((row[j] - c.centre[j]) * c.gain[j]), limit = c.limit[j];
     const float capped = value < limit ? value : limit;
     out[j] = capped > -limit ? capped : -limit;
+    odd |= !(row[j] - row[j] == 0);
   }
+  return !odd;
 }
 
 template <class T>

@@ -32,6 +32,13 @@ class Engine:
 class Layer:
     def __init__(self, weights: Floats, activation: str, gain: Floats, offset: Floats) -> None: ...
 
+class Predictor:
+    def __init__(
+        self, centre: Doubles, gain: Doubles, limit: Floats, layers: tuple[Layer, ...]
+    ) -> None: ...
+    def run(self, engine: Engine, table: Floats | Doubles) -> Floats | None:
+        """None if the table is not finite."""
+
 class Descent:
     def __init__(
         self,

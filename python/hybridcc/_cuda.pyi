@@ -15,6 +15,7 @@ class CudaError(OSError): ...
 class Card:
     index: int
     name: str
+    uuid: str
     bytes: int
 
 def cards() -> list[Card]: ...

@@ -32,6 +32,13 @@ def columns_of(values: Values) -> int:
 
 def native(table: Array) -> Array:
     """As C-contiguous floats or doubles, copied only if it is not that already."""
+    if (
+        table.dtype.char in "fd"
+        and table.dtype.isnative
+        and table.flags.c_contiguous
+        and table.flags.aligned
+    ):
+        return table
     dtype = np.float32 if np.can_cast(table.dtype, np.float32) else np.float64
     return np.require(table, dtype, ["C", "A"])
 

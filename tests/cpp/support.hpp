@@ -60,6 +60,8 @@ inline double activate(simd::Activation kind, double z) {
       return std::tanh(z / 2) / 2;
     case simd::Activation::gaussian:
       return std::exp(-z * z / 2);
+    case simd::Activation::relu:
+      return std::max(z, 0.0);
     default:
       return z;
   }

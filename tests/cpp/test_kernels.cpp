@@ -49,7 +49,11 @@ void test_sums(const simd::Kernels& kernels, const Case& c) {
   kernels.backpropagate(c.product, multiplied.grid());
   kernels.add_fixed(c.product, fixed.data, fixed.stride);
   kernels.add_fixed(c.product, fixed.data, fixed.stride);
+  const Matrix<std::int32_t> by_panels(fixed.rows, fixed.cols);
+  kernels.sum_panels(c.product, by_panels.data, by_panels.stride);
   c.each([&](Index i, Index j, double sum, double error) {
+    CHECK(near(by_panels[i][j] / simd::kFixedScale, sum,
+               error + ceil_div(c.product.depth, kPanel) / simd::kFixedScale));
     CHECK(near(added.at(i, j), before[i][j] + sum, error));
     CHECK(near(multiplied.at(i, j), before[i][j] * sum, error));
     CHECK(near(fixed[i][j] / simd::kFixedScale, 2 * sum, 2 * (error + 1 / simd::kFixedScale)));
@@ -89,7 +93,7 @@ void test_adam(const simd::Kernels& kernels, const Case& c) {
 
 void test_lookahead_changes_nothing(const simd::Kernels& kernels, const Case& c) {
   const Panels plain(c.product.rows, c.b.cols), ahead(c.product.rows, c.b.cols);
-  const std::vector<const float*> lines(3, c.a.data);
+  const std::vector<const void*> lines(3, c.a.data);
   simd::Lookahead lookahead{lines.data(), lines.data() + lines.size()};
   simd::Product product = c.product;
   kernels.add(product, plain.grid());
@@ -100,20 +104,22 @@ void test_lookahead_changes_nothing(const simd::Kernels& kernels, const Case& c)
 
 void test_softmax(const simd::Kernels& kernels, Index cols, float scale) {
   const Index stride = round_up(cols, kPanel);
-  const Matrix<float> old = random_matrix(3, stride, scale), bias = random_matrix(1, stride);
-  const Matrix<float> values = copy_of(old);
+  const Matrix<float> old = random_matrix(3, cols, scale), bias = random_matrix(1, stride),
+                      values(3, stride);
   const Matrix<std::int32_t> sums(3, stride);
-  for (Index j = 0; j < stride; ++j) sums[1][j] = std::int32_t(j % 5 - 2) << 16;
-  kernels.finish({values.data, sums.data, bias.data, 0.5f, 3, cols, stride});
-  kernels.softmax(values.data, 3, cols, stride);
+  for (Index j = 0; j < stride; ++j) sums[1][j] = std::int32_t(j % 5 - 2) << 15;
+  const std::int32_t* twice[] = {sums.data, sums.data};
+  const std::int64_t rows[] = {2, 0, 1};
+  kernels.finish({values.data, twice, 2, bias.data, old.data, rows, 0.5f, 3, cols, stride});
+  kernels.softmax(values.data, 3, cols, stride, 0.01f);
   for (Index i = 0; i < 3; ++i) {
     const auto share = [&](Index j) {
-      return std::exp(0.5 * old[i][j] + bias[0][j] + sums[i][j] / 65536.0);
+      return std::exp(0.5 * old[rows[i]][j] + bias[0][j] + sums[i][j] / 32768.0);
     };
     double total = 0;
     for (Index j = 0; j < cols; ++j) total += share(j);
     for (Index j = 0; j < cols; ++j) {
-      CHECK(near(values[i][j], share(j) / total, 8 * kEpsilon * scale));
+      CHECK(near(values[i][j], share(j) / total - 0.01, 8 * kEpsilon * scale));
     }
   }
 }
@@ -130,7 +136,7 @@ int main() {
           test_sums(*kernels, c);
           test_adam(*kernels, c);
           test_lookahead_changes_nothing(*kernels, c);
-          for (int kind = 0; kind < 4; ++kind) test_activation(*kernels, c, Activation(kind));
+          for (int kind = 0; kind < 5; ++kind) test_activation(*kernels, c, Activation(kind));
         }
       }
     }

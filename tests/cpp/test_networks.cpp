@@ -42,7 +42,7 @@ void test_backprop(const simd::Kernels& kernels, bool convolves) {
   check_threads_change_no_bit([&](const Context& context) {
     const Matrix<float> w[] = {copy_of(starts[0]), copy_of(starts[1]), copy_of(starts[2]),
                                copy_of(starts[3])};
-    BackpropJob job{{images, rows, labels, weights},
+    BackpropJob job{{View<const float>(images), rows, labels, weights},
                     {},
                     {w[2], w[3]},
                     simd::Activation::relu,

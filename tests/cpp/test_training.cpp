@@ -19,7 +19,7 @@ struct Job {
   Job(Index n, Index inputs, Index n_outputs)
       : left(random_matrix(n, inputs)),
         right(random_matrix(n, 3)),
-        features({left, right}),
+        features(*simd::supported().front(), {View<const float>(left), View<const float>(right)}),
         values(random_matrix(n, n_outputs, 0.5f)),
         rows(n),
         labels(n),
@@ -144,12 +144,11 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
     train_pool(kernels, context, job.features, patterns, Activation::gaussian, quickprop, units,
                pool, covariances);
     const Layer layer(u, Activation::gelu, {units.data, 1, 61, 61}, {units.data, 1, 61, 61});
-    forward(kernels, context, job.features, job.rows, std::vector{&layer},
-            std::vector<View<float>>{hidden});
-    standardise<float>(kernels, context, job.left,
-                       {ones, ones, std::vector(397, 1.5f), axes, correction}, scaled);
+    forward(kernels, context, job.features, job.rows, std::vector{&layer}, hidden);
+    standardise<float, float>(kernels, context, job.left,
+                              {ones, ones, std::vector(397, 1.5f), axes, correction}, scaled);
     const Matrix<double> moments(4, 397);
-    add_moments<float>(context, job.left, row_weights, ones, moments);
+    add_moments<float>(kernels, context, job.left, row_weights, ones, moments);
 
     std::vector<double> all(moments.data, moments.data + 4 * 397);
     for (const auto* m : {&u, &o, &b, &direct, &pool, &covariances, &hidden, &scaled}) {

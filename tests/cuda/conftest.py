@@ -20,7 +20,9 @@ def cuda(request):
     if request.param == "emulated":
         return request.getfixturevalue("emulated")
     try:
-        visible_cards()
+        cards = visible_cards()
     except ValueError as error:
         pytest.skip(str(error))
+    if not cards:
+        pytest.skip("there is no GPU")
     return sys.modules["hybridcc._cuda"]

@@ -29,8 +29,9 @@ int main() {
   store.forward({&layer, 1}, std::vector(rows.rbegin(), rows.rend()), frozen);
 
   const Matrix<float> wanted = copy_of(units), bias(1, kOutputs);
-  nn::train_block(*simd::supported().back(), threads(1), nn::Features({inputs}), goal, batches,
-                  descent, {wanted, copy_of(output), bias, frozen, 0.5f});
+  nn::train_block(*simd::supported().back(), threads(1),
+                  nn::Features(*simd::supported().back(), {View<const float>(inputs)}), goal,
+                  batches, descent, {wanted, copy_of(output), bias, frozen, 0.5f});
   for (const int side : {64, 128}) {
     const Matrix<float> got = copy_of(units), own_bias(1, kOutputs);
     store.train_block(threads(1), batches, 0, descent, {got, copy_of(output), own_bias, {}, 0.5f},

@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris
 from hybridcc import CascadeClassifier, CascadeRegressor, load
 from hybridcc.models.cascade.card_cache import CardCache
 from hybridcc.models.cascade.devices import shares
-from hybridcc.parallel.cards import choose_card
+from hybridcc.parallel.cards import choose_cards
 from support import PLANTS, ROOT, emulated_back_end, on_ranks, refusal, run_python
 
 X = np.random.default_rng(0).normal(size=(400, 2))
@@ -48,8 +48,10 @@ def test_a_resumed_fit_has_the_same_bits(cuda, tmp_path, monkeypatch):
 
 
 def test_the_clock_cuts_a_round_short(cuda):
+    CascadeRegressor(device="cuda", max_units=0).fit(X, X[:, 0])  # Starts CUDA.
     model = CascadeRegressor(device="cuda", max_time=0.5, **QUICK | {"steps": 200_000})
     assert model.fit(X, X[:, 0] ** 2).stop_reason_ == "max_time"
+    assert model.history_[-1]["units"] > 0
     assert model.history_[-1]["steps"] < 200_000
 
 
@@ -63,7 +65,7 @@ def test_a_card_that_miscalculates_is_refused(emulated, monkeypatch):
 
 
 def test_too_little_memory_is_named(emulated):
-    with pytest.raises(OSError, match=r"MiB more of the GPU's memory: out of memory"):
+    with pytest.raises(OSError, match=r"MiB more of the GPU's memory .*: out of memory"):
         emulated.Store(
             emulated.cards()[0], np.zeros((40_000, 1000), "f4"), np.zeros(40_000, "i4"), 2
         )
@@ -80,17 +82,23 @@ def test_without_a_gpu_nothing_falls_back(device, tmp_path, monkeypatch):
     assert not (tmp_path / "m.hcc").exists()
 
 
-def test_ranks_take_cards_by_their_place_on_the_node(emulated, monkeypatch):
-    monkeypatch.setattr(emulated, "cards", lambda: ["first", "second"])
-    assert [choose_card("cuda", ["cuda"] * n) for n in range(3)] == ["first", "second", "first"]
-    assert [choose_card("mixed", ["mixed"] * n) for n in range(3)] == ["first", "second", None]
-    assert choose_card("cuda", ["cpu"]) == "first"
+def test_ranks_take_cards_by_their_place_on_the_node():
+    assert choose_cards([("cuda", "ab")] * 3 + [("cuda", "cd")]) == [0, 1, 0, 0]
+    assert choose_cards([("cpu", ""), *[("mixed", "ab")] * 3, ("mixed", "")]) == [
+        None,
+        0,
+        1,
+        None,
+        None,
+    ]
+    assert choose_cards([("mixed", "a"), ("mixed", "b")]) == [0, 0]
 
 
 def test_shares_follow_speed():
     assert shares(np.array([1, 50, 1.0]), 256) == [0, 256, 0]
     assert shares(np.array([1, 0, 1.0]), 256) == [128, 0, 128]
-    assert shares(np.array([1, 2.0]), 250) == [64, 186]
+    assert shares(np.array([1, 2.0]), 250) == [66, 184]
+    assert set(shares(np.ones(14), 512)) == {32, 40}
     assert shares(np.array([1, 1.0]), 20) == [20, 0]
 
 

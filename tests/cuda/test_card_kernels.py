@@ -21,11 +21,14 @@ def linear(weights):
         (6, 7, 17, 33, 3, False),
         (3, 65, 130, 129, 70, True),
         (3, 391, 63, 64, 9, True),
+        (40, 9001, 500, 300, 10, True),
     ],
 )
 def test_training_follows_adamw_and_repeats(
     cuda, side, steps, batch, inputs, units, outputs, classes
 ):
+    if batch > 1000 and "emulated" in cuda.__name__:
+        pytest.skip("this fills a real card, with blocks that race each other")
     rng = np.random.default_rng(0)
     x, direct = normal(rng, 60, inputs), normal(rng, 1 + inputs, outputs) / 4
     targets = rng.integers(outputs, size=60, dtype="i4") if classes else normal(rng, 60, outputs)

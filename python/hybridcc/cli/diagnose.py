@@ -8,7 +8,7 @@ from itertools import groupby
 import hybridcc
 from hybridcc.cli.job import Job
 from hybridcc.parallel import Workers
-from hybridcc.parallel.cards import visible_cards
+from hybridcc.parallel.cards import NO_CARD, visible_cards
 from hybridcc.parallel.cores import PINNED
 from hybridcc.parallel.launcher import mpi_library
 from hybridcc.parallel.workers import simd_levels
@@ -40,8 +40,11 @@ def doctor(job: Job) -> None:
 
 def _cards() -> str:
     try:
-        return ", ".join(f"{card.name} ({card.bytes / 2**30:.0f} GiB)" for card in visible_cards())
-    except ValueError as error:
+        return (
+            ", ".join(f"{card.name} ({card.bytes / 2**30:.0f} GiB)" for card in visible_cards())
+            or NO_CARD
+        )
+    except (ValueError, OSError) as error:
         return str(error)
 
 

@@ -15,7 +15,7 @@ from hybridcc.io.tables import table_files
 from hybridcc.io.training import Request, read_training_table
 from hybridcc.models import CLASSIFIERS, CascadeRegressor
 from hybridcc.models.images import ImageClassifier
-from hybridcc.parallel import Communicator
+from hybridcc.parallel import Communicator, Workers
 from hybridcc.wording import count
 
 
@@ -88,6 +88,7 @@ def train(job: Job, request: Request, output: Path, name: str, parameters: dict[
             raise ValueError(f"{output}: the model and the checkpoint need different files")
     for path in paths:
         job.check_output(path, *sources)
+    Workers(job.mpi, device=parameters.get("device", "cpu"))  # Refuses a missing GPU at once.
     schema, inputs, answers = read(job, request, parameters)
     start = time.perf_counter()
     with job.working(f"training on {count(job.comm.size, 'rank')}"):

@@ -26,6 +26,7 @@ from hybridcc.io.schema import Schema
 from hybridcc.models.layout import Layout, common_layout
 from hybridcc.models.sampling import Hashes, digest, hash_rows
 from hybridcc.parallel import Workers, communicator
+from hybridcc.parallel.workers import single_engine
 
 # These say where and how loudly a job runs. Ranks may differ in them, and they are not saved.
 PLACEMENT_PARAMETERS = ("comm", "n_threads", "device", "checkpoint", "verbose")
@@ -55,6 +56,7 @@ class Estimator(BaseEstimator):
             Estimator.kinds[kind] = cls
 
     _kind: ClassVar[str]
+    _run_checks_values = False  # Whether `_run` itself refuses what is not finite.
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """For constructors, which only store their arguments."""
@@ -143,7 +145,7 @@ class Estimator(BaseEstimator):
             and X.shape[1:] == (getattr(self, "n_features_in_", None),)
             and not hasattr(self, "feature_names_in_")
             and len(X)
-            and np.isfinite([X.min(), X.max()]).all()
+            and (self._run_checks_values or np.isfinite([X.min(), X.max()]).all())
         ):
             return X
         check_is_fitted(self)
@@ -151,9 +153,11 @@ class Estimator(BaseEstimator):
 
     def _outputs(self, X: Any, run: Callable[[_core.Engine, Array], Array] | None = None) -> Array:
         """What `run`, by default the network, gives on each row."""
-        table, engine = self._probes(X), Workers(None, self.n_threads).engine
-        runs = spans(len(table), self._widest())
-        first = (run := run or self._run)(engine, table[runs[0]])
+        table, run = self._probes(X), run or self._run
+        if len(table) == 1:  # Counting the cores would take longer than the row does.
+            return run(single_engine(), table)
+        engine, runs = Workers(None, self.n_threads).engine, spans(len(table), self._widest())
+        first = run(engine, table[runs[0]])
         if len(runs) == 1:
             return first
         outputs = np.empty((len(table), *first.shape[1:]), first.dtype)

@@ -1,5 +1,6 @@
 """Which GPU a rank takes. The CUDA back end is loaded only here, and only when it is asked for."""
 
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -14,25 +15,23 @@ def back_end() -> Any:
         ) from error
 
 
+NO_CARD = "no GPU can be used: CUDA finds no driver, or no card; check nvidia-smi"
+
+
 def visible_cards() -> list[Any]:
-    """One or more, or a ValueError that says why there is none."""
-    cuda = back_end()
-    try:
-        return cuda.cards()
-    except cuda.CudaError as error:
-        raise ValueError(f"no GPU can be used ({error}); check nvidia-smi") from error
+    """Empty without a driver or a card. Any other trouble with CUDA is an error."""
+    return back_end().cards()
 
 
-def choose_card(device: str, earlier_on_node: Sequence[str]) -> Any:
-    """This rank's card or None, given the devices that the lower ranks on its node asked for."""
-    if device == "cpu":
-        return None
-    place = sum(other != "cpu" for other in earlier_on_node)
-    if device == "cuda":
-        cards = visible_cards()
-        return cards[place % len(cards)]
-    try:
-        cards = visible_cards()
-    except ValueError:  # A mixed job may have nodes without a GPU.
-        return None
-    return cards[place] if place < len(cards) else None
+def choose_cards(requests: Sequence[tuple[str, Sequence[str]]]) -> list[int | None]:
+    """From each rank's device and the names of the cards that it sees, the one that it takes."""
+    users = Counter[str]()
+    choices: list[int | None] = []
+    for device, seen in requests:
+        freest = min(range(len(seen)), key=lambda index: users[seen[index]], default=None)
+        if freest is None or (device == "mixed" and users[seen[freest]]):
+            choices.append(None)
+        else:
+            users[seen[freest]] += 1
+            choices.append(freest)
+    return choices

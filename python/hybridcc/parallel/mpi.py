@@ -127,7 +127,7 @@ class MPICommunicator(Communicator):
             return
         self.allgather(None)  # Unlike the calls below, this wait can be interrupted.
         window = self._mpi.Win.Allocate_shared(size * (self.rank == 0), comm=self._comm)
-        memory = np.frombuffer(window.Shared_query(0)[0], np.uint8)[:size]
+        memory = np.asarray(window.Shared_query(0)[0])[:size]
         if self.rank == 0:
             memory[:] = 0
         self.allgather(None)

@@ -5,12 +5,13 @@ import logging
 import math
 import os
 import time
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from hybridcc import _core
-from hybridcc.parallel.cards import choose_card, visible_cards
+from hybridcc.parallel.cards import NO_CARD, choose_cards, visible_cards
 from hybridcc.parallel.communicator import Communicator
 from hybridcc.parallel.cores import Placement, thread_count
 from hybridcc.parallel.launcher import launched_ranks_on_node
@@ -24,6 +25,16 @@ def simd_levels() -> list[str]:
     if forced and forced not in levels:
         raise ValueError(f"HYBRIDCC_SIMD is {forced!r}, but this processor has {', '.join(levels)}")
     return levels[: levels.index(forced) + 1] if forced else levels
+
+
+def single_engine() -> _core.Engine:
+    """One thread, at the best level."""
+    return _single_engine(os.environ.get("HYBRIDCC_SIMD"))
+
+
+@cache
+def _single_engine(forced: str | None) -> _core.Engine:
+    return _core.Engine(simd_levels()[-1], 1)
 
 
 @cache
@@ -67,14 +78,7 @@ class Workers:
         self.card: Any = None
         self.card_names: list[str | None] = []  # For each rank, if any has a card.
         if set(devices) != {"cpu"}:
-            self._take_cards(
-                device,
-                [
-                    d
-                    for d, p in zip(devices, placements[: self.comm.rank], strict=False)
-                    if p.host == self.placement.host
-                ],
-            )
+            self._take_cards(device)
 
         # Ranks must round alike, so they use the best level that all of them have.
         common = [level for level in levels if all(level in theirs for theirs in all_levels)]
@@ -110,12 +114,27 @@ class Workers:
             self.shards.size > 1,
         )
 
-    def _take_cards(self, device: str, earlier_on_node: list[str]) -> None:
+    def _take_cards(self, device: str) -> None:
         with self.comm.together():
-            self.card = choose_card(device, earlier_on_node)
+            cards = [] if device == "cpu" else visible_cards()
+            if device == "cuda" and not cards:
+                raise ValueError(NO_CARD)
+        choice = choose_cards(self.comm.allgather((device, [card.uuid for card in cards])))[
+            self.comm.rank
+        ]
+        self.card = None if choice is None else cards[choice]
         self.card_names = self.comm.allgather(self.card and self.card.name)
         if not any(self.card_names):
-            visible_cards()  # It says why.
+            raise ValueError(NO_CARD)
+
+    @property
+    def devices(self) -> str:
+        """What does the arithmetic, in a few words."""
+        kinds = Counter(name or f"{self.simd} kernels" for name in self.card_names)
+        return (
+            ", ".join(f"{ranks} × {kind}" for kind, ranks in kinds.items())
+            or f"{self.simd} kernels"
+        )
 
     def alone(self) -> "Workers":
         """This rank and its threads, for a task of its own."""

@@ -18,7 +18,8 @@
 #define __device__
 #define __host__
 #define __shared__ static
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
+#define CUDART_VERSION 13000
 
 struct dim3 {
   dim3(unsigned first = 1, unsigned second = 1) : x(first), y(second) {}
@@ -28,6 +29,10 @@ struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
+inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline dim3 threadIdx, blockIdx, gridDim;
 
 namespace emulator {
@@ -82,14 +87,14 @@ struct Stream {
 inline void __syncthreads() { emulator::wait(1024); }
 inline void __syncwarp() { emulator::wait(32); }
 inline void __threadfence() {}
-inline float __ldcg(const float* from) { return *from; }
+inline float4 __ldcg(const float4* from) { return *from; }
 inline unsigned atomicInc(unsigned* counter, unsigned limit) {
   const unsigned old = *counter;
   *counter = old >= limit ? 0 : old + 1;
   return old;
 }
 
-enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation };
+enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorNoDevice };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum { cudaStreamNonBlocking, cudaStreamCaptureModeThreadLocal };
 using cudaStream_t = emulator::Stream*;
@@ -101,12 +106,18 @@ struct cudaLaunchConfig_t {
 };
 struct cudaDeviceProp {
   const char* name = "emulated card";
+  struct {
+    char bytes[16] = {};
+  } uuid;
   int multiProcessorCount = 8;
   std::size_t totalGlobalMem = 1 << 26;
 };
 
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t) { return "out of memory"; }
+inline cudaError_t cudaDriverGetVersion(int* version) {
+  return *version = CUDART_VERSION, cudaSuccess;
+}
 inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp*, int) { return cudaSuccess; }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }

@@ -7,9 +7,10 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.utils import assert_all_finite
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.arrays import Array, Doubles, Floats, native
 from hybridcc.io.archive import Contents
 from hybridcc.models.cascade import storage
 from hybridcc.models.cascade.block import BlockRule
@@ -18,6 +19,7 @@ from hybridcc.models.cascade.classic import ClassicRule
 from hybridcc.models.cascade.growth import Growth, Round, Rule, State
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.parameters import CascadeParameters
+from hybridcc.models.cascade.prediction import Predictor
 from hybridcc.models.damping import damp_main_axes
 from hybridcc.models.mixing import are_mixed, mix
 from hybridcc.models.objectives import Classification, Objective
@@ -48,6 +50,8 @@ _STOP_REASONS = {
 
 
 class Cascade(CascadeParameters):
+    _run_checks_values = True
+
     def _workers(self) -> Workers:
         if self.growth == "classic" and self.exchange == "round":
             raise ValueError("classic growth exchanges sums every epoch; leave exchange at 'auto'")
@@ -82,6 +86,8 @@ class Cascade(CascadeParameters):
             )
             return
 
+        if workers.card_names:
+            log.info("blocks are trained by %s", workers.devices)
         path = workers.comm.from_first(self.checkpoint)
         checkpoint = None if path is None else Checkpoint(path, workers, job)
         saved = checkpoint and checkpoint.read()
@@ -192,11 +198,16 @@ class Cascade(CascadeParameters):
         earlier: list[Round] = [entry for entry in self.history_ if entry["kept"]] if warm else []
         self.history_: list[Round] = earlier + state.history
         self.network_: Network = state.best.model.network
+        self._predictor = Predictor(self.scaler_, self.network_)
         self.n_units_: int = self.network_.units
         self.stop_reason_ = state.stop_reason
 
     def _run(self, engine: _core.Engine, rows: Array) -> Floats:
-        return self.network_.run(engine, self.scaler_.apply(engine, rows))
+        outputs = self._predictor.native.run(engine, native(rows))
+        if outputs is None:
+            assert_all_finite(rows, estimator_name=type(self).__name__, input_name="X")
+            raise ValueError("X must be finite")  # Even if scikit-learn is told to assume so.
+        return outputs
 
     def summary(self) -> dict[str, str]:
         network = self.network_
@@ -225,6 +236,7 @@ class Cascade(CascadeParameters):
         facts, arrays = contents
         self.scaler_ = Scaler.read(arrays, "inputs", self.n_features_in_)
         self.network_ = storage.read_network(arrays, facts["activations"], self.n_features_in_)
+        self._predictor = Predictor(self.scaler_, self.network_)
         self.n_units_ = self.network_.units
         self.history_ = list(facts["history"])
         self.stop_reason_ = facts["stop_reason"]

@@ -14,7 +14,7 @@ from hybridcc.models.cascade.devices import LEAST_CANDIDATE, SharedCache, shares
 from hybridcc.models.cascade.growth import Proposal
 from hybridcc.models.cascade.schedule import card_schedule, schedule
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import Sample
+from hybridcc.models.sampling import SMALL_TABLE, Sample
 from hybridcc.parallel import Communicator
 
 
@@ -55,6 +55,8 @@ class BlockRule:
             return self._train_direct(cache, train, _DIRECT_RECIPES[recipe], rng)
         if isinstance(cache, SharedCache):
             candidate = self._train_by_speed(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+        elif cache.workers.card and cache.workers.comm.size == 1:
+            candidate = self._train_alone(cache, train, units, _BLOCK_RECIPES[recipe], rng)
         else:
             apart = cache.workers.card or self._exchange(cache.workers.shards) == "round"
             way = self._train_apart if apart else self._train_together
@@ -168,8 +170,13 @@ class BlockRule:
         **sharing: Any,
     ) -> Candidate:
         width, outputs = cache.network.output.weights.shape
-        carry = _CARRY if isinstance(self.objective, Classification) else 1.0
-        incoming = rng.standard_normal((units, width), np.float32) / math.sqrt(width)
+        carry, start, output_rate = 1.0, 1.0, 0.012
+        if isinstance(self.objective, Classification):
+            carry = _CARRY
+            if self.n_rows > SMALL_TABLE:  # Units with many inputs do best from a gentler start.
+                start = min(max(math.sqrt(200 / width), 0.5), 1)
+                output_rate *= min(max((250 / width) ** 0.4, 0.6), 1.5)
+        incoming = rng.standard_normal((units, width), np.float32) * (start / math.sqrt(width))
         incoming[:, 0] = 0.5 * rng.standard_normal(units)
         outgoing = np.zeros((units, outputs), np.float32)
         bias = np.zeros(outputs, np.float32)
@@ -179,7 +186,7 @@ class BlockRule:
             engine,
             smoothing=_SMOOTHING,
             batches=batches,
-            settings=self._settings(0.13 / math.sqrt(width), 0.012, recipe, len(batches)),
+            settings=self._settings(0.13 / math.sqrt(width), output_rate, recipe, len(batches)),
             units=mine,
             output=outgoing[parts[sharers.rank]],
             bias=bias,

@@ -50,7 +50,7 @@ class Checkpoint:
             if self.workers.comm.rank == 0:
                 facts, arrays = model.to_contents()
                 growth, more = _pack(state)
-                growth |= {"job": self.job, "choices": choices, "simd": self.workers.simd}
+                growth |= {"job": self.job, "choices": choices, "devices": self.workers.devices}
                 write_archive(
                     self.path, Contents(facts | {"growth": growth}, arrays | under("growth", more))
                 )
@@ -64,7 +64,7 @@ class Checkpoint:
             changed = [name for name in self.job if growth["job"].get(name) != self.job[name]]
             model = Estimator.from_contents(contents)
             state = _unpack(growth, within("growth", contents.arrays), model)
-            saved, simd = Saved(model, state, growth["choices"]), growth["simd"]
+            saved, devices = Saved(model, state, growth["choices"]), growth["devices"]
         except (LookupError, TypeError, ValueError) as error:
             raise ModelFileError(self.path, f"its parts do not fit together ({error})") from error
         if changed:
@@ -73,8 +73,8 @@ class Checkpoint:
                 "delete it, or choose another path"
             )
         log.info("resuming from %s, after round %d", self.path, state.number - 1)
-        if simd != self.workers.simd:
-            log.warning("%s: begun with %s kernels, so the last bits will differ", self.path, simd)
+        if devices != self.workers.devices:
+            log.warning("%s: begun with %s, so the result will differ a little", self.path, devices)
         return saved
 
 

@@ -79,8 +79,8 @@ def shares(speeds: Doubles, units: int) -> list[int]:
         if exact[-1] > LEAST_CANDIDATE - 0.5:
             break
     result = np.zeros(len(speeds), int)
-    result[order[:count]] = np.round(exact / 8) * 8
-    result[order[0]] += units - result.sum()
+    edges = np.minimum(np.round(exact.cumsum() / 8) * 8, units)
+    result[order[:count]] = np.diff([0, *edges[:-1], units])
     return result.tolist()
 
 

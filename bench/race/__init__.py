@@ -1,0 +1,1 @@
+"""Test accuracy against fit time, for hybridcc and its peers."""
