@@ -20,12 +20,12 @@ from hybridcc.models.cascade.growth import Growth, Round, Rule, State
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.parameters import CascadeParameters
 from hybridcc.models.cascade.prediction import Predictor
+from hybridcc.models.cascade.schedule import usual_units
 from hybridcc.models.damping import damp_main_axes
 from hybridcc.models.mixing import are_mixed, mix
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.models.precision import WIDE, may_use_bytes
 from hybridcc.models.sampling import (
-    SMALL_TABLE,
     Fold,
     Hashes,
     Sample,
@@ -182,7 +182,7 @@ class Cascade(CascadeParameters):
         scale = self.learning_rate_scale
         if self.growth == "block":
             pool = self.pool_size or ranks
-            units = self.block_size or (256 if on_card and n_rows > SMALL_TABLE else 128)
+            units = self.block_size or usual_units(objective, n_rows, self.n_features_in_, on_card)
             return BlockRule(objective, n_rows, units, self.steps, scale, self.exchange, pool)
         pool, epochs = self.pool_size or 8, self.steps or 200
         return ClassicRule(objective, self.activation, pool, self.siblings, epochs, scale)

@@ -25,6 +25,7 @@ class _Recipe(NamedTuple):
 
 
 _BLOCK_RECIPES = (_Recipe(1, 0, 0.04), _Recipe(1, 1.5, 0.3), _Recipe(0.5, 10, 1))
+_FEW_LABELS_RECIPES = (_Recipe(1, 0, 0.1), _Recipe(0.5, 0, 1), _Recipe(0.25, 3, 3))
 _DIRECT_RECIPES = tuple(_Recipe(1, ridge) for ridge in (0.03, 1, 10, 100))
 
 # Weakening the frozen logits leaves a new block something to learn on rows that are already right.
@@ -53,14 +54,16 @@ class BlockRule:
     ) -> Proposal:
         if units == 0:
             return self._train_direct(cache, train, _DIRECT_RECIPES[recipe], rng)
+        few = isinstance(self.objective, Classification) and self.n_rows <= SMALL_TABLE
+        chosen = (_FEW_LABELS_RECIPES if few else _BLOCK_RECIPES)[recipe]
         if isinstance(cache, SharedCache):
-            candidate = self._train_by_speed(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+            candidate = self._train_by_speed(cache, train, units, chosen, rng)
         elif cache.workers.card and cache.workers.comm.size == 1:
-            candidate = self._train_alone(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+            candidate = self._train_alone(cache, train, units, chosen, rng)
         else:
             apart = cache.workers.card or self._exchange(cache.workers.shards) == "round"
             way = self._train_apart if apart else self._train_together
-            candidate = way(cache, train, units, _BLOCK_RECIPES[recipe], rng)
+            candidate = way(cache, train, units, chosen, rng)
         return Proposal(candidate.frozen(cache, train), candidate.steps)
 
     def _train_direct(

@@ -19,6 +19,7 @@ from hybridcc.parallel import Workers
 _STAND_INS = 2000
 # A large table moves on to a more cautious recipe when held-out loss is this far above training's.
 _OVERFITTING = 0.06
+_TIE = 0.3  # Standard errors, within which two recipes count as equal.
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,11 @@ class Growth:
         return State(
             [Proposal(start or cache.network, given=bool(start)) for cache in self.caches],
             len(start.hidden) + 1 if start and warm else 0,
-            Progress(patience, foresee=self.validated and len(self.folds) == 1),
+            Progress(
+                patience,
+                foresee=self.validated and len(self.folds) == 1,
+                least_shrinkage=min(0.25, 28 / self.rule.units_a_round),
+            ),
         )
 
     def rounds(self, state: State, max_units: int) -> Iterator[State]:
@@ -166,11 +171,15 @@ class Growth:
         for recipe in recipes if len(self.folds) > 1 else recipes[:1]:
             proposals = [propose(fold, recipe) for fold in range(len(self.judges))]
             trials[recipe] = Stage(proposals, self._score(proposals, self.judges))
-            if self.workers.out_of_time():
+            # Once caution clearly costs, more of it would cost more.
+            bolder = trials.get(recipe - 1)
+            if self.workers.out_of_time() or (
+                bolder and bolder.score.lead_over(trials[recipe].score) > _TIE
+            ):
                 break
-        # The most cautious one wins that is within chance of the best.
+        # The most cautious one wins that ties with the best.
         lowest = min((trial.score for trial in trials.values()), key=lambda tried: tried.loss)
-        recipe = max(tried for tried in trials if lowest.lead_over(trials[tried].score) <= 1)
+        recipe = max(tried for tried in trials if lowest.lead_over(trials[tried].score) <= _TIE)
         chosen = trials[recipe]
         # A larger network never needs less caution than a smaller one did.
         state.boldest = recipe if units else 0

@@ -23,8 +23,8 @@ PARAMETERS_DOC = """
     patience : int or None, default=None
         Rounds without a clear gain before growth stops. None chooses by rule and table size.
     block_size : int or None, default=None
-        Units a round in block growth. Ranks share them in groups of 16. None means 128, or 256
-        for a large table on a GPU.
+        Units a round in block growth. Ranks share them in groups of 16. None means 128, or
+        more for some large tables.
     steps : int or None, default=None
         Mini-batch steps a round in block growth; the most epochs of a phase in classic growth.
         None chooses by table size.

@@ -15,6 +15,7 @@ class Progress:
 
     patience: int
     foresee: bool
+    least_shrinkage: float  # The first block's gain dwarfs all others, and so says too little.
     mark: Score | None = None  # The last score that was a gain.
     last_gain: float = 0.0
     failures: int = 0
@@ -30,7 +31,6 @@ class Progress:
             self.failures += 1
             return self.failures >= self.patience
         gain = mark.loss - score.loss
-        # The first block's gain dwarfs all others, hence the floor on how fast gains shrink.
-        shrinkage = max(gain / self.last_gain, 0.25) if self.last_gain else 1.0
+        shrinkage = max(gain / self.last_gain, self.least_shrinkage) if self.last_gain else 1.0
         self.mark, self.last_gain, self.failures = score, gain, 0
         return self.foresee and self.patience == 1 and lead * shrinkage < 1

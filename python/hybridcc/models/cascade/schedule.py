@@ -1,11 +1,21 @@
-"""How many steps a round of block growth takes, and how many rows a step."""
+"""The size of a round of block growth: its units, its steps, and their rows."""
 
 import math
 
+from hybridcc.models.objectives import Classification, Objective
 from hybridcc.models.sampling import SMALL_TABLE
 
 _LONG_ROUND = 1000  # Steps.
 _LEAST_SHARD_BATCH = 60  # Rows. With fewer, Adam's steps are mostly noise.
+
+
+def usual_units(objective: Objective, n_rows: int, n_inputs: int, on_card: bool) -> int:
+    """Where a unit is cheap, fewer and wider blocks get further in the same time."""
+    if n_rows <= SMALL_TABLE:
+        return 128
+    if on_card:
+        return 256
+    return 192 if isinstance(objective, Classification) and n_inputs < 256 else 128
 
 
 def schedule(
