@@ -34,7 +34,7 @@ format: $(VENV)/extra-lint
 	$(BIN)/clang-format -i $(CXX_SOURCES)
 
 bench: $(VENV)/built $(VENV)/extra-bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench.engine
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench.race
 
 clean:
 	rm -rf $(VENV) build

@@ -38,7 +38,7 @@ class Job:
     rounds: int
 
     def cost(self, ranks: int, sharded: bool) -> Cost:
-        """With ``exchange="auto"``. Shards are taken to be mixed already."""
+        """With ``exchange="auto"``. The rows are compact, and shards are mixed already."""
         flops, size, collectives = 0.0, 0.0, float(_OTHERS_A_FIT)
         sharers = 1 if sharded else min(ranks, _UNITS // 16)
         for number in range(self.rounds):
@@ -55,5 +55,5 @@ class Job:
                 size += exchanges * 4 * _UNITS * (width + self.outputs)
             else:
                 size += exchanges * 4 * batch * 16 * math.ceil(self.outputs / 16)
-                size += 4 * self.rows * (_UNITS if number else self.inputs)
+                size += self.rows * (4 * self.outputs + (_UNITS if number else self.inputs))
         return Cost(flops, size, collectives) if ranks > 1 else Cost(flops, 0, 0)

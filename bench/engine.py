@@ -49,6 +49,15 @@ def fann(seeds: range) -> None:
     print(line.format(*np.median(results, axis=0)))
 
 
+def precision(seeds: range) -> None:
+    """Default fits with products of bytes, and of floats."""
+    for load in datasets.letter, datasets.fashion:
+        split = load()
+        for kind in "auto", "float":
+            score, seconds = peers.median_run(partial(cascade, precision=kind), split, seeds)
+            print(f"{load.__name__}, {kind}: {score:.2%} in {seconds:.3f} s")
+
+
 def kernel(seeds: range) -> None:
     """Useful flops of candidate training in floats against sgemm, on one core."""
     split, square = datasets.fashion(), np.ones((2048, 2048), np.float32)
@@ -107,4 +116,4 @@ def orl(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    sections.run(__doc__, [proben, fann, kernel, scaling, spirals, orl])
+    sections.run(__doc__, [proben, fann, precision, kernel, scaling, spirals, orl])

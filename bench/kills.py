@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from hybridcc.io.archive import read_archive
-from hybridcc.models.sampling import digest
+from hybridcc.models.preparation.sampling import digest
 
 
 def fingerprint(path: Path) -> tuple[str, list[float]]:

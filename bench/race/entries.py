@@ -41,7 +41,7 @@ _BUDGETS = {
 }  # fmt: skip
 
 # Hidden layers, epochs, rate and batch.
-_RECIPES = {
+_RECIPES: dict[str, list[tuple[Any, ...]]] = {
     "letter": [
         ((128, 128), 4, 0.03, 256), ((256, 256), 3, 0.02, 256), ((256, 256), 5, 0.02, 256),
         ((256, 256), 8, 0.025, 512), ((256, 256), 7, 0.02, 256), ((256, 256), 10, 0.02, 256),

@@ -4,7 +4,7 @@ from importlib import import_module
 from os import PathLike
 from typing import Any
 
-from hybridcc.io.archive import ModelFileError, read_archive
+from hybridcc.io.archive import ModelFileError, assembling, read_archive
 from hybridcc.models.base import Estimator
 
 
@@ -20,10 +20,8 @@ def load(path: str | PathLike[str]) -> Any:
         restore = Estimator.from_contents
     else:
         raise ModelFileError(path, f"it holds an unknown kind of model, {kind!r}")
-    try:
+    with assembling(path):
         return restore(contents)
-    except (LookupError, TypeError, ValueError) as error:
-        raise ModelFileError(path, f"its parts do not fit together ({error})") from error
 
 
 def load_estimator(path: str | PathLike[str]) -> Any:

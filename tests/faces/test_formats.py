@@ -11,6 +11,7 @@ from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
 from hybridcc.faces import NoFaceError, read_points
+from scan_files import SAMPLES, as_abs, as_bnt, as_wrl
 
 BALL = trimesh.creation.icosphere(1, 50)
 numbers = st.floats(-1e3, 1e3, allow_subnormal=False)
@@ -104,33 +105,6 @@ def test_depth_images_leave_holes_out(tmp_path, name, hole):
         read_points(path)
 
 
-def as_abs(planes, valid):
-    lines = [f"{valid.shape[0]} rows", f"{valid.shape[1]} columns", "pixels (flag X Y Z):"]
-    lines += [" ".join(map(str, p.ravel())) for p in (valid * 1, *np.where(valid, planes, -999999))]
-    return ("\r\n".join(lines) + " \r\n").encode()
-
-
-def as_bnt(planes, valid):
-    values = np.vstack([np.where(valid, planes, -1e9), planes[:2]]).astype("<f8")
-    header = struct.pack("<HHdH5sI", *valid.shape, -1e9, 5, b"a.png", values.size)
-    return header + values.tobytes()
-
-
-def as_wrl(points, before="", after=""):
-    listed = ", # a } comment\n".join(" ".join(map(str, point)) for point in points.tolist())
-    return f"""#VRML V2.0 utf8
-    WorldInfo {{ title "a {{ # \\" point [ 9 9 9 ]" }}
-    PROTO Unused [ field SFVec3f size 1 1 1 ] {{ Box {{ size IS size }} }}
-    Transform {{ {before} children [ DEF face Shape {{
-      appearance Appearance {{ textureTransform TextureTransform {{ scale 2 2 }} }}
-      geometry IndexedFaceSet {{ ccw TRUE
-        texCoord TextureCoordinate {{ point [ 0 1, 1 0, 1 1 ] }}
-        coord DEF c Coordinate{{point[{listed}]}}
-        color Color {{ color [ 1 0 0 ] }} normal Normal {{ vector [ 0 0 1 ] }}
-        coordIndex [ 0, 1, 2, -1 ] }} }} ] {after} }}
-    """.encode()
-
-
 @given(ranges, st.randoms())
 def test_research_formats_round_trip(read, planes, random):
     valid = np.reshape([random.random() < 0.7 for _ in planes[0].flat], planes[0].shape)
@@ -151,21 +125,6 @@ def test_wrl_applies_transforms_wherever_they_are_written(read, planes, shift):
 def test_wrl_reuses_named_nodes_under_nested_transforms(read):
     again = b"Transform { scale 2 2 2 children Transform { translation 0 0 1 children USE face } }"
     assert read("s.wrl", as_wrl(np.ones((1, 3))) + again).tolist() == [[1, 1, 1], [2, 2, 4]]
-
-
-ONES = np.ones((3, 2, 2)), np.ones((2, 2), bool)
-SAMPLES = {"s.abs": as_abs(*ONES), "s.bnt": as_bnt(*ONES), "s.wrl": as_wrl(np.ones((4, 3)))}
-
-
-@given(st.sampled_from(list(SAMPLES)), st.floats(0, 1), st.binary(max_size=3))
-def test_damage_gives_points_or_a_reason(read, name, where, junk):
-    place = int(where * len(SAMPLES[name]))
-    try:
-        points = read(name, SAMPLES[name][:place] + junk + SAMPLES[name][place + 2 :])
-    except NoFaceError as error:
-        assert str(error)
-    else:
-        assert points.shape[1] == 3
 
 
 DOUBLING = "".join(f"DEF n{i + 1} Group {{ children [ USE n{i} USE n{i} ] }}" for i in range(60))

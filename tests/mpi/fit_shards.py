@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from hybridcc import CascadeClassifier, CascadeRegressor, world
-from hybridcc.models.sampling import digest
+from hybridcc.models.preparation.sampling import digest
 
 comm, rng = world(), np.random.default_rng(0)
 X = rng.normal(size=(14_000, 70))

@@ -7,7 +7,7 @@ import pytest
 from hybridcc import load
 from hybridcc.faces import FaceRecognizer
 from hybridcc.io.archive import read_archive
-from hybridcc.models.sampling import digest
+from hybridcc.models.preparation.sampling import digest
 from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python
 
 pytestmark = pytest.mark.usefixtures("each_mpi")

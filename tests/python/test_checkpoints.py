@@ -11,7 +11,7 @@ from sklearn.datasets import make_friedman1
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
 from hybridcc.models.cascade.base import Cascade
-from hybridcc.models.sampling import digest
+from hybridcc.models.preparation.sampling import digest
 from support import PLANTS, refusal, succeeds
 
 X, values = make_friedman1(9000, noise=1, random_state=0)

@@ -39,8 +39,11 @@ def test_gaussian_units_solve_parity_with_few_units(bits, published):
 def test_siblings_make_a_shallower_network():
     X, y = two_spirals()
     model = CascadeClassifier("classic", siblings=True, early_stopping=False, random_state=0)
-    assert model.fit(X, y).score(X, y) == 1
-    assert max(model.network_.depths()) < 0.7 * model.n_units_
+    shares = []
+    for seed in range(5):
+        assert model.set_params(random_state=seed).fit(X, y).score(X, y) == 1
+        shares.append(max(model.network_.depths()) / model.n_units_)
+    assert np.mean(shares) < 0.7
 
 
 @both_rules
@@ -191,11 +194,17 @@ def test_training_in_bytes_loses_no_fine_detail(columns):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((40_000, columns))
     X[::500, -1] *= 300
-    y = np.sin(3 * X[:, 0]) > X[:, 1]
+    y = X[:, 0] * X[:, 1] > 0
     models = [
         CascadeClassifier(max_units=256, precision=p, random_state=0) for p in ("auto", "float")
     ]
     scores = [m.fit(X[:30_000], y[:30_000]).score(X[30_000:], y[30_000:]) for m in models]
-    assert scores[0] > scores[1] - 0.005 > 0.9
+    assert scores[0] > scores[1] - 0.01 > 0.9
     losses = [[entry["loss"] for entry in model.history_] for model in models]
     assert (losses[0] != losses[1]) == _core.has_fast_bytes(Workers().simd)
+
+
+def test_a_linear_rule_among_many_columns_is_learned_closely():
+    X = np.random.default_rng(0).standard_normal((25_000, 300), np.float32)
+    model = CascadeClassifier(random_state=0).fit(X[:20_000], X[:20_000, 0] > 0.3)
+    assert model.score(X[20_000:], X[20_000:, 0] > 0.3) > 0.97

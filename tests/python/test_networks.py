@@ -19,7 +19,7 @@ from hybridcc import (
     RBFClassifier,
     load,
 )
-from hybridcc.models.sampling import digest
+from hybridcc.models.preparation.sampling import digest
 from hybridcc.parallel import Communicator
 from support import PLANTS, photo, refusal, succeeds
 

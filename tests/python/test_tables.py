@@ -8,6 +8,7 @@ from hybridcc.io.cells import TableError
 from hybridcc.io.tables import pieces
 from hybridcc.io.training import Request, read_training_table
 from hybridcc.parallel import Communicator
+from support import succeeds
 
 CLEAN = "size,colour,kind\n1.5,red,a\n2.25,blue,b\n-3,red,a\n4,green,b\n"
 INPUTS = [[1.5, 0, 0, 1], [2.25, 1, 0, 0], [-3, 0, 0, 1], [4, 0, 1, 0]]
@@ -118,3 +119,13 @@ def test_a_lone_column_keeps_its_empty_cells(tmp_path):
     (tmp_path / "t.csv").write_text('x\n1\n\n""\n2\n')
     values = next(pieces(tmp_path / "t.csv", ["x"]))().column("x").numbers()
     np.testing.assert_array_equal(values, [1, np.nan, 2])
+
+
+def test_rows_of_many_thousand_cells_are_read(tmp_path):
+    table, model = tmp_path / "wide.csv", tmp_path / "m.hcc"
+    values = np.column_stack([np.arange(6) % 2, np.random.default_rng(0).random((6, 15_000))])
+    np.savetxt(
+        table, values, "%.8g", ",", header=",".join(f"c{i}" for i in range(15_001)), comments=""
+    )
+    succeeds("train", table, "--target", "c0", "-o", model, "--model", "rbf")
+    assert succeeds("score", model, table).stdout == "accuracy 1.0000\n"

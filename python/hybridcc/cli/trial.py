@@ -14,7 +14,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from hybridcc.cli import training
 from hybridcc.cli.job import Job, started
 from hybridcc.io.training import Request
-from hybridcc.models.sampling import hash_rows
+from hybridcc.models.preparation.sampling import hash_rows
 from hybridcc.parallel import Communicator, Workers
 
 MARK = "trial: "

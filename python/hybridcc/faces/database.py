@@ -48,6 +48,12 @@ def _pack_judge(judge: Judge) -> Contents:
 def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
     facts, arrays = contents
     gallery, background = (_gallery(**within(part, arrays)) for part in ("gallery", "background"))
+    if any(
+        a.dtype.kind not in "fiu" or not np.isfinite(a).all()
+        for name, a in arrays.items()
+        if not name.endswith("/names")
+    ):
+        raise ValueError("an array does not hold finite numbers")
     if not gallery.people:
         return gallery, background, None
     judges = {
@@ -58,8 +64,8 @@ def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
 
 
 def _gallery(names: Array, maps: Array, photos: Array) -> Gallery:
-    if len(names) != len(maps) or not (np.isfinite(maps).all() and np.isfinite(photos).all()):
-        raise ValueError("the faces do not match the names, or are not finite")
+    if names.shape != (len(maps),) or names.dtype.kind != "U":
+        raise ValueError("the faces do not match the names")
     return Gallery(names, Faces(maps, photos))
 
 

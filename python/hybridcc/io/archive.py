@@ -5,7 +5,8 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,6 +63,15 @@ class ModelFileError(ValueError):
 
     def __str__(self) -> str:
         return "{}: cannot open this model file: {}".format(*self.args)
+
+
+@contextmanager
+def assembling(path: str | PathLike[str]) -> Iterator[None]:
+    """Whatever goes wrong in making objects of a file's contents is the file's fault."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ModelFileError(path, f"its parts do not fit together ({error})") from error
 
 
 def write_archive(path: str | PathLike[str], contents: Contents, mode: int | None = None) -> None:

@@ -31,7 +31,11 @@ def read_header(path: Path, expected: Collection[str]) -> Header:
     if any("\0" in line for line in lines):
         raise ValueError("this is not UTF-8 text; save it as CSV UTF-8")
     text = "".join(lines).removeprefix("\ufeff")
-    separator, count, names = _find_header(text, {fold(name) for name in expected})
+    usual_limit = csv.field_size_limit(len(text) + 1)  # With a wrong separator, a row is one cell.
+    try:
+        separator, count, names = _find_header(text, {fold(name) for name in expected})
+    finally:
+        csv.field_size_limit(usual_limit)
     if len(names) > MOST_COLUMNS:
         raise ValueError(f"it has {len(names)} columns, and the limit is {MOST_COLUMNS}")
     return Header([name.strip() for name in names], separator, len("".join(lines[:count]).encode()))

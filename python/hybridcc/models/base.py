@@ -23,8 +23,8 @@ from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, spans
 from hybridcc.io.archive import Contents, write_archive
 from hybridcc.io.schema import Schema
-from hybridcc.models.layout import Layout, common_layout
-from hybridcc.models.sampling import Hashes, digest, hash_rows
+from hybridcc.models.preparation.layout import Layout, common_layout
+from hybridcc.models.preparation.sampling import Hashes, digest, hash_rows
 from hybridcc.parallel import Workers, communicator
 from hybridcc.parallel.workers import single_engine
 

@@ -12,7 +12,7 @@ from hybridcc.arrays import Array, Doubles
 from hybridcc.io.archive import Contents
 from hybridcc.models.base import Estimator
 from hybridcc.models.objectives import softmax
-from hybridcc.models.sampling import Sample, canonical_rows, digest
+from hybridcc.models.preparation.sampling import Sample, canonical_rows, digest
 from hybridcc.parallel import Workers
 
 

@@ -20,7 +20,7 @@ from hybridcc.models.base import POSITIVE
 from hybridcc.models.classifier import Labelled
 from hybridcc.models.images import SHAPE_DOC, ImageClassifier
 from hybridcc.models.mlp import Layered
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers
 
 _LAST_SIDE = 8  # By default, stages are added until the image is no larger.

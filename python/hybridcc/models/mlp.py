@@ -14,8 +14,8 @@ from hybridcc.io.archive import Contents, checked
 from hybridcc.models.backprop import TRAINING_DOC, Backprop, random_layers, relative, usual_rate
 from hybridcc.models.classifier import Labelled
 from hybridcc.models.layers import Stack
-from hybridcc.models.precision import WIDE, may_use_bytes
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.precision import WIDE, may_use_bytes
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers
 from hybridcc.wording import count
 

@@ -18,7 +18,7 @@ from hybridcc.models.base import COMMON_CONSTRAINTS
 from hybridcc.models.classifier import Classifier, Labelled
 from hybridcc.models.layers import Layer, Packed, run_layers
 from hybridcc.models.objectives import calibrate, softmax
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers, one_blas_thread
 from hybridcc.wording import count
 

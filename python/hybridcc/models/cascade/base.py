@@ -21,11 +21,11 @@ from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.parameters import CascadeParameters
 from hybridcc.models.cascade.prediction import Predictor
 from hybridcc.models.cascade.schedule import usual_units
-from hybridcc.models.damping import damp_main_axes
-from hybridcc.models.mixing import are_mixed, mix
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.precision import WIDE, may_use_bytes
-from hybridcc.models.sampling import (
+from hybridcc.models.preparation.damping import damp_main_axes
+from hybridcc.models.preparation.mixing import are_mixed, mix
+from hybridcc.models.preparation.precision import WIDE, may_use_bytes
+from hybridcc.models.preparation.sampling import (
     Fold,
     Hashes,
     Sample,
@@ -33,13 +33,14 @@ from hybridcc.models.sampling import (
     digest,
     plan_folds,
 )
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Communicator, Workers
 from hybridcc.parallel.launcher import launched_ranks
 from hybridcc.wording import count
 
 log = logging.getLogger(__name__)
 
+_ROUND = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
 _STOP_REASONS = {
     "stalled": "further rounds gained nothing",
     "solved": "every training row was right",
@@ -188,10 +189,9 @@ class Cascade(CascadeParameters):
         return ClassicRule(objective, self.activation, pool, self.siblings, epochs, scale)
 
     def _report(self, entry: Round) -> None:
-        line = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
-        log.info(line.format_map(entry))
+        log.info(line := _ROUND.format_map(entry))
         if self.verbose:
-            print(line.format_map(entry), file=sys.stderr)
+            print(line, file=sys.stderr)
 
     def _adopt(self, state: State, warm: bool) -> None:
         assert state.best is not None
@@ -240,3 +240,5 @@ class Cascade(CascadeParameters):
         self.n_units_ = self.network_.units
         self.history_ = list(facts["history"])
         self.stop_reason_ = facts["stop_reason"]
+        if self.stop_reason_ not in _STOP_REASONS or not all(map(_ROUND.format_map, self.history_)):
+            raise ValueError("the history or the reason for stopping is unknown")

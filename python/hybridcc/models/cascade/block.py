@@ -14,7 +14,7 @@ from hybridcc.models.cascade.devices import LEAST_CANDIDATE, SharedCache, shares
 from hybridcc.models.cascade.growth import Proposal
 from hybridcc.models.cascade.schedule import card_schedule, schedule
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import SMALL_TABLE, Sample
+from hybridcc.models.preparation.sampling import SMALL_TABLE, Sample
 from hybridcc.parallel import Communicator
 
 
@@ -32,6 +32,7 @@ _DIRECT_RECIPES = tuple(_Recipe(1, ridge) for ridge in (0.03, 1, 10, 100))
 _CARRY = 0.7
 _SMOOTHING = 0.07
 BLOCK_PERIOD, _DIRECT_PERIOD = 10, 50  # Steps at the peak rate between the shards' averages.
+_NEARLY_LINEAR = 0.9  # Accuracy or R².
 _LEAST_ROWS_APART = 500  # A shard with fewer cannot train a candidate alone.
 _JUDGES = 4000  # Rows that rank a pool of candidates.
 
@@ -53,7 +54,7 @@ class BlockRule:
         self, cache: Cache, train: Sample, units: int, recipe: int, rng: np.random.Generator
     ) -> Proposal:
         if units == 0:
-            return self._train_direct(cache, train, _DIRECT_RECIPES[recipe], rng)
+            return self._propose_direct(cache, train, _DIRECT_RECIPES[recipe], rng)
         few = isinstance(self.objective, Classification) and self.n_rows <= SMALL_TABLE
         chosen = (_FEW_LABELS_RECIPES if few else _BLOCK_RECIPES)[recipe]
         if isinstance(cache, SharedCache):
@@ -66,14 +67,26 @@ class BlockRule:
             candidate = way(cache, train, units, chosen, rng)
         return Proposal(candidate.frozen(cache, train), candidate.steps)
 
-    def _train_direct(
+    def _propose_direct(
         self, cache: Cache, train: Sample, recipe: _Recipe, rng: np.random.Generator
+    ) -> Proposal:
+        """A rough linear model is start enough for a block, unless it may be all there is."""
+        rough = self._train_direct(cache, train, recipe, rng, 200)
+        if self.n_rows <= SMALL_TABLE:
+            return rough
+        judges = train.first(500, cache.workers.shards)
+        if score([(cache, rough.network, judges)], self.objective).quality < _NEARLY_LINEAR:
+            return rough
+        return self._train_direct(cache, train, recipe, rng, 2000)
+
+    def _train_direct(
+        self, cache: Cache, train: Sample, recipe: _Recipe, rng: np.random.Generator, length: int
     ) -> Proposal:
         weights = np.zeros_like(cache.network.output.weights)
         shards = cache.workers.shards
         share, n_rows = _share(shards, train)
         batch = max(min(120, n_rows) // shards.size, min(24, n_rows))
-        batches = train.draw(200 * batch, rng).reshape(200, batch)
+        batches = train.draw(length * batch, rng).reshape(length, batch)
         steps = _core.train_block(
             cache.workers.engine if shards.size > 1 else cache.workers.local_engine,
             cache.features,

@@ -10,8 +10,8 @@ from hybridcc.arrays import Floats, Indices, Values, columns_of, empty_values
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer
 from hybridcc.models.objectives import Objective, Score
-from hybridcc.models.precision import as_compact
-from hybridcc.models.sampling import Sample
+from hybridcc.models.preparation.precision import as_compact
+from hybridcc.models.preparation.sampling import Sample
 from hybridcc.parallel import Workers
 
 # Narrower arrays of units are joined, since reading a row costs something for each array.

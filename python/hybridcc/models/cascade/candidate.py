@@ -9,7 +9,8 @@ from hybridcc.arrays import Floats
 from hybridcc.models.cascade.cache import Cache
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer
-from hybridcc.models.sampling import Sample
+from hybridcc.models.preparation.sampling import Sample
+from hybridcc.models.preparation.scaling import mean_and_deviation
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,8 @@ class Candidate:
         """
         shards, grown = cache.workers.shards, self.after(cache.network)
         layer, output = grown.hidden[-1], grown.output.weights
-        values = cache.values_of(layer, train.first(512, shards).rows).astype(np.float64)
-        count, total, squares = shards.total(np.array([(values**k).sum(axis=0) for k in range(3)]))
-        mean = (total / count).astype(np.float32)
-        deviation = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0)).astype("f4")
+        values = cache.values_of(layer, train.first(512, shards).rows)
+        mean, deviation = np.array(mean_and_deviation(shards, values), np.float32)
         deviation = np.maximum(deviation, deviation.mean() / 4 + 1e-3)
         output[0] += (self.outgoing * mean[:, None]).sum(axis=0)
         output[-layer.units :] *= deviation[:, None]

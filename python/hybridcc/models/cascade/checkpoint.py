@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.arrays import Array
-from hybridcc.io.archive import Contents, ModelFileError, read_archive, under, within, write_archive
+from hybridcc.io.archive import (
+    Contents,
+    assembling,
+    read_archive,
+    under,
+    within,
+    write_archive,
+)
 from hybridcc.io.atomic import check_writable, remove_drafts
 from hybridcc.models.base import Estimator
 from hybridcc.models.cascade import storage
@@ -59,14 +66,12 @@ class Checkpoint:
         contents = read_archive(self.path)
         if "growth" not in contents.facts:
             raise ValueError(f"{self.path}: this is not a checkpoint, so it is not overwritten")
-        try:
+        with assembling(self.path):
             growth = contents.facts["growth"]
             changed = [name for name in self.job if growth["job"].get(name) != self.job[name]]
             model = Estimator.from_contents(contents)
             state = _unpack(growth, within("growth", contents.arrays), model)
             saved, devices = Saved(model, state, growth["choices"]), growth["devices"]
-        except (LookupError, TypeError, ValueError) as error:
-            raise ModelFileError(self.path, f"its parts do not fit together ({error})") from error
         if changed:
             raise ValueError(
                 f"{self.path}: this is the checkpoint of a job with different {changed[0]}; "

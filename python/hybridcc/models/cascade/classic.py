@@ -11,7 +11,7 @@ from hybridcc.models.cascade.growth import Proposal
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import Sample
+from hybridcc.models.preparation.sampling import Sample
 
 # Baluja and Fahlman's handicap: a unit that deepens the network must be clearly the better one.
 _DESCENDANT_HANDICAP = 0.8

@@ -14,8 +14,8 @@ from hybridcc.models.cascade.growth import State
 from hybridcc.models.cascade.parameters import PARAMETERS_DOC
 from hybridcc.models.classifier import Classifier
 from hybridcc.models.objectives import Classification, Objective, Regression, softmax
-from hybridcc.models.sampling import Sample
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.sampling import Sample
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers
 
 

@@ -12,7 +12,7 @@ from hybridcc.models.cascade.devices import new_cache
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.progress import Progress
 from hybridcc.models.objectives import Objective, Score
-from hybridcc.models.sampling import Fold, Sample
+from hybridcc.models.preparation.sampling import Fold, Sample
 from hybridcc.parallel import Workers
 
 # Training rows that stand in for held-out ones when there are none.

@@ -8,7 +8,7 @@ import numpy as np
 from hybridcc import _core
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer, Packed
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.scaling import Scaler
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import math
 
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import SMALL_TABLE
+from hybridcc.models.preparation.sampling import SMALL_TABLE
 
 _LONG_ROUND = 1000  # Steps.
 _LEAST_SHARD_BATCH = 60  # Rows. With fewer, Adam's steps are mostly noise.

@@ -14,12 +14,12 @@ from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.io.archive import Contents, under
 from hybridcc.models.backprop import TRAINING_DOC, Backprop, random_layers, relative, usual_rate
 from hybridcc.models.base import Estimator
-from hybridcc.models.damping import damp_within_classes
 from hybridcc.models.layers import Stack
 from hybridcc.models.ocon import folders
 from hybridcc.models.ocon.member import Lesson, Member, grow, lesson, rival_count
-from hybridcc.models.sampling import Sample, digest, hash_rows
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.damping import damp_within_classes
+from hybridcc.models.preparation.sampling import Sample, digest, hash_rows
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers
 from hybridcc.wording import count
 

@@ -10,9 +10,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from hybridcc.io.archive import Contents, ModelFileError, read_archive, under, write_archive
+from hybridcc.io.archive import (
+    Contents,
+    ModelFileError,
+    assembling,
+    read_archive,
+    under,
+    write_archive,
+)
 from hybridcc.io.atomic import check_writable
-from hybridcc.models.sampling import digest
+from hybridcc.models.preparation.sampling import digest
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -75,7 +82,7 @@ def read(paths: Sequence[str | PathLike[str]], restore: Callable[[Contents], T])
     indexes = [index for index in found if index and index.facts.get("kind") == "OCONIndex"]
     if not indexes:
         raise ModelFileError(where, f"no folder has a sound {INDEX}")
-    try:
+    with assembling(where):
         index, arrays = max(indexes, key=lambda index: index.facts["saved"])
         facts, lost, thin = index["model"], [], 0
         for number, (name, label) in enumerate(
@@ -89,8 +96,6 @@ def read(paths: Sequence[str | PathLike[str]], restore: Callable[[Contents], T])
                 arrays |= under(f"members/{number}", member.arrays)
         if not lost:
             model = restore(Contents(facts, arrays))
-    except (LookupError, TypeError, ValueError) as error:
-        raise ModelFileError(where, f"its parts do not fit together ({error})") from error
     if lost:
         raise ModelFileError(
             where, f"every copy is lost or damaged for class {', '.join(lost[:10])}"

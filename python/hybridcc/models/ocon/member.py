@@ -15,7 +15,7 @@ from hybridcc.models.cascade.growth import Growth
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.layers import Layer, Stack
 from hybridcc.models.objectives import Classification
-from hybridcc.models.sampling import Rows, Sample, plan_folds
+from hybridcc.models.preparation.sampling import Rows, Sample, plan_folds
 from hybridcc.parallel import Workers
 
 _LEAST_OWN_SHARE = 0.1  # Of a lesson's weight. A rare class would otherwise be drowned out.

@@ -4,6 +4,7 @@ import gzip
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,15 @@ from hybridcc.faces.scans.formats.limits import MOST_BYTES, check_bytes, check_p
 
 MOST_DEPTH = 100
 MOST_NODES = 100_000
+MOST_WORDS = 20 * MOST_NODES  # A run of numbers is one word.
 
-_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_STRING = rb'"(?:[^"\\]|\\.)*+"?'  # An open one ends with the file, or every quote would scan it.
 _STRING_OR_COMMENT = re.compile(_STRING + rb"|#[^\r\n]*", re.S)
 # A whole run of numbers is one token, so that NumPy can convert it. Names cannot start like one.
 _TOKEN = re.compile(rb"(?:[-+.\d][-+.\w]*+\s*+)++|[{}\[\]]|[^\s{}\[\]]+")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Node:
     kind: bytes
     fields: dict[bytes, list[Any]] = field(default_factory=dict)
@@ -42,9 +44,12 @@ class _Parser:
         self.tokens = (match[0] for match in _TOKEN.finditer(plain))
         self.ahead = next(self.tokens, b"")
         self.named: dict[bytes, _Node] = {}
-        self.count = 0
+        self.count = self.words = 0
 
     def take(self) -> bytes:
+        self.words += 1
+        if self.words > MOST_WORDS:
+            raise NoFaceError(f"it exceeds the limit of {MOST_WORDS:,} words")
         token, self.ahead = self.ahead, next(self.tokens, b"")
         return token
 
@@ -113,28 +118,33 @@ def _shown(node: _Node) -> list[_Node]:
     return node.nodes(b"children") + node.nodes(b"geometry") + node.nodes(b"level")[:1]
 
 
+def _own_points(node: _Node) -> Array:
+    return next(iter(node.nodes(b"coord")), _Node(b"")).numbers(b"point").reshape(-1, 3)
+
+
 def _point_sets(root: _Node) -> Iterator[Array]:
     # USE lets a small file describe a vast scene, so the limits apply again here.
     pending, visited, points = [(root, np.eye(4), 0)], 0, 0
+    placement, shown, own_points = cache(_placement), cache(_shown), cache(_own_points)
     while pending:
         node, matrix, depth = pending.pop()
         visited += 1
         _check_size(depth, visited + len(pending))
         if node.kind == b"Transform":
-            matrix = matrix @ _placement(node)
+            matrix = matrix @ placement(node)
         if node.kind in (b"IndexedFaceSet", b"PointSet"):
-            for coordinates in node.nodes(b"coord"):
-                local = coordinates.numbers(b"point").reshape(-1, 3)
-                check_points(points := points + len(local))
-                yield local @ matrix[:3, :3].T + matrix[:3, 3]
-        pending += [(child, matrix, depth + 1) for child in reversed(_shown(node))]
+            check_points(points := points + len(local := own_points(node)))
+            yield local @ matrix[:3, :3].T + matrix[:3, 3]
+        pending += [(child, matrix, depth + 1) for child in reversed(shown(node))]
 
 
 def read_wrl(path: Path) -> Array:
     text = path.read_bytes()
     if text.startswith(b"\x1f\x8b"):  # The standard lets a .wrl file be gzipped.
         with gzip.open(path) as stream:
-            check_bytes(len(text := stream.read(MOST_BYTES + 1)))
+            check_bytes(stream.seek(MOST_BYTES + 1))  # Measures it without keeping it.
+            stream.seek(0)
+            text = stream.read()
     if b"#VRML V2.0" not in text[:100]:
         raise NoFaceError("it does not begin with '#VRML V2.0'; only VRML 2 is read")
     return np.vstack([np.empty((0, 3)), *_point_sets(_Parser(text).body(b"", b"", 0))])

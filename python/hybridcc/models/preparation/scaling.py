@@ -19,7 +19,7 @@ from hybridcc.arrays import (
     spans,
 )
 from hybridcc.io.archive import checked, under
-from hybridcc.models.sampling import Sample
+from hybridcc.models.preparation.sampling import Sample
 from hybridcc.parallel import Communicator, Workers
 
 _LARGEST_INPUT = 1e12  # Far outside any training data, and small enough that no layer overflows.
@@ -125,12 +125,8 @@ class Scaler:
             offsets = table[sample.rows, column].astype(np.float64) - middle[column]
             if 10 <= _gap(shards, offsets, fence) < np.inf:
                 ordinary = offsets[np.abs(offsets) <= fence]
-                count, total, squares = shards.total(
-                    np.array([(ordinary**k).sum() for k in range(3)])
-                )
-                mean = total / count
-                centre[column] = middle[column] + mean
-                gain[column] = 1 / np.sqrt(squares / count - mean**2)
+                mean, deviation = mean_and_deviation(shards, ordinary)
+                centre[column], gain[column] = middle[column] + mean, 1 / deviation
                 farthest = max(shards.allgather(np.abs(ordinary - mean).max(initial=0)))
                 limit[column] = 2 * farthest * gain[column]
         return replace(self, centre=centre, gain=gain, limit=limit)
@@ -178,6 +174,13 @@ class Scaler:
     @property
     def scale(self) -> Doubles:
         return _reciprocal(self.gain)
+
+
+def mean_and_deviation(shards: Communicator, values: Array) -> tuple[Doubles, Doubles]:
+    """Over the rows of all shards, for values without a large offset. A collective call."""
+    values = values.astype(np.float64)
+    count, total, squares = shards.total(np.array([(values**k).sum(axis=0) for k in range(3)]))
+    return total / count, np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
 
 
 def _pool(moments: Doubles) -> Doubles:

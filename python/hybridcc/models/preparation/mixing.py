@@ -7,8 +7,8 @@ import numpy as np
 
 from hybridcc.arrays import Array, Values, empty_values
 from hybridcc.models.objectives import Classification, Objective
-from hybridcc.models.sampling import SMALL_TABLE, Hashes, Rows, Sample, canonical_rows
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.sampling import SMALL_TABLE, Hashes, Rows, Sample, canonical_rows
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers
 
 _WAVE_BYTES = 8 << 20

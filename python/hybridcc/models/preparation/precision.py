@@ -8,8 +8,8 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Floats, Values, empty_values
-from hybridcc.models.sampling import SMALL_TABLE
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.sampling import SMALL_TABLE
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers
 
 WIDE = 96  # Columns. Fewer stay floats, until a block of units has joined them.

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from hybridcc.arrays import Array, Floats
-from hybridcc.models.sampling import SMALL_TABLE, Sample
-from hybridcc.models.scaling import Scaler
+from hybridcc.models.preparation.sampling import SMALL_TABLE, Sample
+from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers, one_blas_thread
 
 _MAIN_AXES, _AXES_WITHIN = 16, 64

@@ -1,0 +1,1 @@
+"""From the caller's table to the rows that a network trains on."""
