@@ -192,6 +192,7 @@ void bind_networks(py::module_&);
 
 PYBIND11_MODULE(_core, m) {
   m.attr("PANEL") = simd::kPanel;
+  m.attr("BYTE_STEP") = simd::kByteStep;
   m.def("simd_levels", [] {
     std::vector<std::string> names;
     for (const auto* kernels : simd::supported()) names.emplace_back(kernels->name);

@@ -13,6 +13,7 @@ from hybridcc.arrays import Doubles, Floats, Indices, Values
 from hybridcc.parallel import Communicator
 
 PANEL: int
+BYTE_STEP: float
 SLOPE_OFFSET: float
 
 def simd_levels() -> list[str]: ...

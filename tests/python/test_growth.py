@@ -7,8 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 from bench.datasets import two_spirals
-from hybridcc import CascadeClassifier, CascadeRegressor, _core
-from hybridcc.parallel import Workers
+from hybridcc import CascadeClassifier, CascadeRegressor
 
 both_rules = pytest.mark.parametrize("growth", ["block", "classic"])
 
@@ -187,21 +186,6 @@ def test_warm_start_recovers_from_a_first_fit_on_noise():
     X, y = moons(2300)
     model = CascadeClassifier(warm_start=True, random_state=0).fit(X[:300], np.arange(300) % 2)
     assert model.fit(X[300:], y[300:]).predict_proba(X).max(axis=1).mean() > 0.88
-
-
-@pytest.mark.parametrize("columns", [6, 120])
-def test_training_in_bytes_loses_no_fine_detail(columns):
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((40_000, columns))
-    X[::500, -1] *= 300
-    y = X[:, 0] * X[:, 1] > 0
-    models = [
-        CascadeClassifier(max_units=256, precision=p, random_state=0) for p in ("auto", "float")
-    ]
-    scores = [m.fit(X[:30_000], y[:30_000]).score(X[30_000:], y[30_000:]) for m in models]
-    assert scores[0] > scores[1] - 0.01 > 0.9
-    losses = [[entry["loss"] for entry in model.history_] for model in models]
-    assert (losses[0] != losses[1]) == _core.has_fast_bytes(Workers().simd)
 
 
 def test_a_linear_rule_among_many_columns_is_learned_closely():

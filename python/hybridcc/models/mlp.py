@@ -1,7 +1,9 @@
 """The multilayer perceptron, with all classes in one network."""
 
+import logging
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +16,13 @@ from hybridcc.io.archive import Contents, checked
 from hybridcc.models.backprop import TRAINING_DOC, Backprop, random_layers, relative, usual_rate
 from hybridcc.models.classifier import Labelled
 from hybridcc.models.layers import Stack
-from hybridcc.models.preparation.precision import WIDE, may_use_bytes
+from hybridcc.models.preparation.precision import (
+    RESTARTING,
+    Witnesses,
+    as_compact,
+    is_wide,
+    may_use_bytes,
+)
 from hybridcc.models.preparation.scaling import Scaler
 from hybridcc.parallel import Workers
 from hybridcc.wording import count
@@ -148,11 +156,21 @@ class MLPClassifier(Layered, kind="MLPClassifier"):
             steps=min(max(rows // 8, 200), 1500),
             epochs=8,
         )
-        suits = width >= WIDE and len(self._sizes(width, 1)) > 2 and not self.error_goal
-        compact = suits and may_use_bytes(
-            self.precision, workers, rows, max(width, self.batch_size or 0)
-        )
-        self._train(workers, data, width, settings, compact)
+        suits = is_wide(self.scaler_) and len(self._sizes(width, 1)) > 2 and not self.error_goal
+        if suits and may_use_bytes(self.precision, workers, rows, max(width, self.batch_size or 0)):
+            self._train(workers, data, width, settings, compact=True)
+            if not self._is_too_coarse(workers, data):
+                return
+            logging.getLogger(__name__).info(RESTARTING)
+        self._train(workers, data, width, settings)
+
+    def _is_too_coarse(self, workers: Workers, data: Labelled) -> bool:
+        engine, sample = workers.local_engine, data.sample
+        scaled = partial(self.scaler_.chosen, engine, data.table)
+        witnesses = Witnesses.of(workers, sample, data.labels, self.n_features_in_, scaled)
+        exact = self.network_.run(engine, witnesses.inputs)
+        rounded = self.network_.run(engine, as_compact(engine, witnesses.inputs))
+        return witnesses.object_to(exact, rounded, check_inputs=True)
 
     def _restore(self, contents: Contents) -> None:
         super()._restore(contents)

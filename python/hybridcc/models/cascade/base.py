@@ -4,6 +4,8 @@ import copy
 import logging
 import sys
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,13 @@ from hybridcc.models.cascade.schedule import usual_units
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.models.preparation.damping import damp_main_axes
 from hybridcc.models.preparation.mixing import are_mixed, mix
-from hybridcc.models.preparation.precision import WIDE, may_use_bytes
+from hybridcc.models.preparation.precision import (
+    RESTARTING,
+    Witnesses,
+    as_compact,
+    is_wide,
+    may_use_bytes,
+)
 from hybridcc.models.preparation.sampling import (
     Fold,
     Hashes,
@@ -40,6 +48,7 @@ from hybridcc.wording import count
 
 log = logging.getLogger(__name__)
 
+_WORTH_BYTES = 48  # Units a block. Fewer spend more on gathering rows than on products.
 _ROUND = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
 _STOP_REASONS = {
     "stalled": "further rounds gained nothing",
@@ -75,6 +84,20 @@ class Cascade(CascadeParameters):
     def _fit(
         self, workers: Workers, X: Any, y: Any, sample_weight: Any, linear: Doubles | None = None
     ) -> None:
+        if not self._grow(workers, X, y, sample_weight, linear, bytes_failed=False):
+            log.info(RESTARTING)
+            self._grow(workers, X, y, sample_weight, linear, bytes_failed=True)
+
+    def _grow(
+        self,
+        workers: Workers,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        linear: Doubles | None,
+        bytes_failed: bool,
+    ) -> bool:
+        """Returns False if it gave up, because bytes proved too coarse."""
         warm = bool(self.warm_start) and hasattr(self, "network_") and linear is None
         X, targets, weights, hashes = self._examples(workers, X, y, sample_weight, warm)
         start = self.network_.output.weights if warm else linear
@@ -85,37 +108,48 @@ class Cascade(CascadeParameters):
             log.warning(
                 "the model already has max_units=%d units, and is unchanged", self.max_units
             )
-            return
+            return True
 
         if workers.card_names:
             log.info("blocks are trained by %s", workers.devices)
         path = workers.comm.from_first(self.checkpoint)
         checkpoint = None if path is None else Checkpoint(path, workers, job)
-        saved = checkpoint and checkpoint.read()
-        choices = saved.choices if saved else {"seed": seed, "ranks": workers.comm.size}
+        saved = checkpoint.read() if checkpoint and not bytes_failed else None
+        # A given model may already rely on detail that bytes do not have.
+        choices: dict[str, Any] = {
+            "seed": seed,
+            "ranks": workers.comm.size,
+            "try_bytes": start is None and not bytes_failed,
+        }
+        choices = saved.choices if saved else choices
         scaler = saved.model.scaler_ if saved else self.scaler_ if warm else None
-        growth = self._prepare(
+        growth, witnesses = self._prepare(
             workers, X, targets, hashes, weights, scaler, warm, linear is None, **choices
         )
         del hashes, weights, targets
+        earlier = copy.copy(self) if warm else None
         if saved:
             state = saved.state
             workers.count_earlier(state.history[-1]["seconds"])
             room = state.latest[-1].network.units < self.max_units
             if state.stop_reason == "max_time" and room and not workers.out_of_time():
                 state.stop_reason = "unfinished"
+            self._adopt(state, earlier)
         else:
             patience = 25 if self.growth == "classic" else min(2, len(growth.folds))
             first = self.network_ if warm else self._linear_start(linear, growth.objective)
-            state = growth.begin(first, warm, self.patience or patience)
+            state = growth.begin(first, warm, self.patience or patience, self.patience is None)
 
         for _ in growth.rounds(state, self.max_units):
+            if witnesses and growth.is_too_coarse(state, witnesses):
+                self.stop_reason_ = "max_time"
+                return workers.out_of_time()  # Then the earlier rounds must do.
+            self._adopt(state, earlier)
             if checkpoint:
-                (so_far := copy.copy(self))._adopt(state, warm)
-                checkpoint.write(so_far, state, choices)
+                checkpoint.write(self, state, choices)
             if workers.comm.rank == 0:
                 self._report(state.history[-1])
-        self._adopt(state, warm)
+        return True
 
     def _prepare(
         self,
@@ -129,7 +163,8 @@ class Cascade(CascadeParameters):
         may_turn: bool,
         seed: int,
         ranks: int,
-    ) -> Growth:
+        try_bytes: bool,
+    ) -> tuple[Growth, Witnesses | None]:
         """Scale the rows, deal them to the shards, and choose those that are held out."""
         shards = workers.shards
         rows = canonical_rows(hashes, weights, shards)
@@ -145,28 +180,43 @@ class Cascade(CascadeParameters):
 
         blocks = (
             self.growth == "block"
-            and isinstance(objective, Classification)
-            and (self.block_size or WIDE) >= WIDE // 2
+            and self.max_units > 0
+            and (self.block_size or _WORTH_BYTES) >= _WORTH_BYTES
         )
-        n_rows, most = shards.total(len(rows.sample)), X.shape[1] + min(self.max_units, 20_000)
-        compact = blocks and may_use_bytes(self.precision, workers, n_rows, most)
-        wide = compact and X.shape[1] >= WIDE
+        n_rows, fan_in = shards.total(len(rows.sample)), X.shape[1] + self.max_units
+        compact = (
+            try_bytes
+            and blocks
+            and isinstance(objective, Classification)
+            and may_use_bytes(self.precision, workers, n_rows, fan_in)
+        )
+        wide = compact and is_wide(scaler)
 
         # A candidate that sees only one shard needs it to be truly like the others.
         apart = self.exchange == "round" or workers.card
+        scaled: Callable[[Array], Floats]
         if shards.size > 1 and (
             apart or not are_mixed(workers, scaler, X, objective, hashes, rows)
         ):
-            inputs, objective, rows = mix(workers, scaler, X, objective, hashes, rows, wide)
+            inputs, objective, rows = mix(workers, scaler, X, objective, hashes, rows)
+            scaled = inputs.__getitem__
+            inputs = as_compact(workers.engine, inputs) if wide else inputs
         else:
             inputs = scaler.apply_together(workers, X, wide)
+            scaled = partial(scaler.chosen, workers.engine, X)
         folds = [Fold(rows.sample, None)]
         if self.early_stopping:
             folds = plan_folds(rows, objective, shards, np.random.default_rng(seed))
         rule = self._rule(
             objective, shards.total(len(rows.sample)), ranks, bool(workers.card_names)
         )
-        return Growth(workers, rule, objective, inputs, folds, seed, compact)
+        growth = Growth(workers, rule, objective, inputs, folds, seed, compact)
+        if not compact:
+            return growth, None
+        sample = growth.judges[0]
+        if wide and growth.validated:  # The check of the inputs needs more rows than are held out.
+            sample += folds[0].train[:4000]
+        return growth, Witnesses.of(workers, sample, objective.targets, X.shape[1], scaled)
 
     def _linear_start(self, linear: Doubles | None, objective: Objective) -> Network | None:
         """A model of the raw columns, with its intercepts first, as one of the scaled columns."""
@@ -193,10 +243,11 @@ class Cascade(CascadeParameters):
         if self.verbose:
             print(line, file=sys.stderr)
 
-    def _adopt(self, state: State, warm: bool) -> None:
+    def _adopt(self, state: State, earlier: Any) -> None:
+        """`earlier` is the model that a warm start began with, or None."""
         assert state.best is not None
-        earlier: list[Round] = [entry for entry in self.history_ if entry["kept"]] if warm else []
-        self.history_: list[Round] = earlier + state.history
+        kept = [entry for entry in earlier.history_ if entry["kept"]] if earlier else []
+        self.history_: list[Round] = copy.deepcopy(kept + state.history)
         self.network_: Network = state.best.model.network
         self._predictor = Predictor(self.scaler_, self.network_)
         self.n_units_: int = self.network_.units

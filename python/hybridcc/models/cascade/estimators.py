@@ -47,12 +47,12 @@ class CascadeClassifier(Classifier, Cascade, kind="CascadeClassifier"):
     def _objective(self, workers: Workers, targets: Array, sample: Sample, warm: bool) -> Objective:
         return Classification(targets.astype(np.int32), len(self.classes_))
 
-    def _adopt(self, state: State, warm: bool) -> None:
-        super()._adopt(state, warm)
+    def _adopt(self, state: State, earlier: Any) -> None:
+        super()._adopt(state, earlier)
         assert state.best is not None
         # The old units may have trained on the rows held out now, which would flatter them.
         self.sharpness_: float = min(
-            state.best.score.sharpness, max(self.sharpness_, 1) if warm else np.inf
+            state.best.score.sharpness, max(earlier.sharpness_, 1) if earlier else np.inf
         )
 
     def _export(self) -> Contents:

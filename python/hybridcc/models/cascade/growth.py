@@ -12,6 +12,7 @@ from hybridcc.models.cascade.devices import new_cache
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.progress import Progress
 from hybridcc.models.objectives import Objective, Score
+from hybridcc.models.preparation.precision import Witnesses
 from hybridcc.models.preparation.sampling import Fold, Sample
 from hybridcc.parallel import Workers
 
@@ -103,11 +104,14 @@ class Growth:
         self.stand_ins = folds[0].train.first(_STAND_INS, workers.shards)
         self.judges = held_out or [self.stand_ins]
 
-    def begin(self, start: Network | None, warm: bool, patience: int) -> State:
+    def begin(
+        self, start: Network | None, warm: bool, patience: int, lenient: bool = False
+    ) -> State:
         """Growth from nothing or from `start`.
 
         Round 0 judges `start` as it is. A `warm` one may have seen the held-out rows, so it is not
-        judged, and at least one round is added.
+        judged, and at least one round is added. `lenient` gives a lone network a second chance at
+        its first gain.
         """
         return State(
             [Proposal(start or cache.network, given=bool(start)) for cache in self.caches],
@@ -116,6 +120,7 @@ class Growth:
                 patience,
                 foresee=self.validated and len(self.folds) == 1,
                 least_shrinkage=min(0.25, 28 / self.rule.units_a_round),
+                failures=-1 if lenient and len(self.folds) == 1 else 0,
             ),
         )
 
@@ -140,6 +145,15 @@ class Growth:
             state.latest, state.number = stage.proposals, state.number + 1
             state.stop_reason = max(reasons, key=reasons.__getitem__)
             yield state
+
+    def is_too_coarse(self, state: State, witnesses: Witnesses) -> bool:
+        """Whether training in bytes has spoilt the last round. A collective call."""
+        cache, network = self.caches[0], state.latest[0].network
+        if cache.features[0].dtype == np.float32 or not network.hidden:
+            return False
+        exact = network.run(self.workers.local_engine, witnesses.inputs)
+        rounded = cache.outputs_of(network, witnesses.sample.rows)
+        return witnesses.object_to(exact, rounded, check_inputs=len(network.hidden) == 1)
 
     def _supersedes(self, stage: Stage, best: Stage) -> bool:
         if not stage.model.solved:

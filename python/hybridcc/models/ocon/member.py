@@ -80,7 +80,7 @@ def lesson(engine: _core.Engine, inputs: Floats, own: Sample, others: Sample) ->
         close[np.argsort(-likeness[:, 0], kind="stable")[: wanted // 2]] = True
         near, far = others[close], others[~close]
         far = far[np.linspace(0, len(far) - 1, wanted - len(near)).astype(int)]
-        others = Sample(np.r_[near.rows, far.rows], np.r_[near.weights, far.weights])
+        others = near + far
     boost = max(1, _LEAST_OWN_SHARE * others.weights.sum() / (own.weights.sum() or 1))
     labels = np.repeat(np.array([1, 0], np.int32), [len(own), len(others)])
     weights = np.r_[boost * own.weights, others.weights]

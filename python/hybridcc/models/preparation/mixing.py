@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hybridcc.arrays import Array, Values, empty_values
+from hybridcc.arrays import Array, Floats
 from hybridcc.models.objectives import Classification, Objective
 from hybridcc.models.preparation.sampling import SMALL_TABLE, Hashes, Rows, Sample, canonical_rows
 from hybridcc.models.preparation.scaling import Scaler
@@ -58,8 +58,7 @@ def mix(
     objective: Objective,
     hashes: Hashes,
     rows: Rows,
-    compact: bool,
-) -> tuple[Values, Objective, Rows]:
+) -> tuple[Floats, Objective, Rows]:
     """This rank's new, scaled inputs, with their targets and rows. A collective call.
 
     The hash of its inputs chooses a row's rank, so twins meet, and are merged or held out together.
@@ -81,12 +80,11 @@ def mix(
 
     count = int(received.sum())
     room = max(count, 1)  # Even a rank that gets nothing has a row to go through the motions on.
-    inputs = empty_values(room, table.shape[1], compact)
-    inputs[-1] = 0
+    inputs = np.zeros((room, table.shape[1]), np.float32)
     notes = np.zeros(
         room, [("hashes", "u8", 2), ("weight", "f8"), ("target", targets.dtype, targets.shape[1:])]
     )
-    scaled, start = empty_values(min(wave_rows, len(order)), table.shape[1], compact), 0
+    scaled, start = np.empty((min(wave_rows, len(order)), table.shape[1]), np.float32), 0
     for wave in range(waves):
         some = sample[order[wave * wave_rows : (wave + 1) * wave_rows]]
         labels = np.empty(len(some), notes.dtype)

@@ -28,6 +28,9 @@ class Sample:
     def __getitem__(self, chosen: Array | slice) -> "Sample":
         return Sample(self.rows[chosen], self.weights[chosen])
 
+    def __add__(self, other: "Sample") -> "Sample":
+        return Sample(np.r_[self.rows, other.rows], np.r_[self.weights, other.weights])
+
     def first(self, count: int, shards: Communicator) -> "Sample":
         """This shard's part of `count` rows, where all shards have about as many."""
         return self[: -(-count // shards.size)]

@@ -151,7 +151,7 @@ class Scaler:
         table: Array,
         out: Values | None = None,
         chosen: Indices | None = None,
-    ) -> Floats:
+    ) -> Values:
         """Scale the table, or only its `chosen` rows."""
         scaled = np.empty(table.shape, np.float32) if out is None else out
         for rows, chunk in chunks(table) if chosen is None else chosen_chunks(table, chosen):
@@ -166,6 +166,9 @@ class Scaler:
                 scaled[rows],
             )
         return scaled
+
+    def chosen(self, engine: _core.Engine, table: Array, rows: Indices) -> Floats:
+        return self.apply(engine, table, np.empty((len(rows), table.shape[1]), np.float32), rows)
 
     def undo(self, scaled: Floats) -> Doubles:
         """The inverse of `apply`, for a scaler without axes."""
