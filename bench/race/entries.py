@@ -24,8 +24,9 @@ class Entry(NamedTuple):
         return self.kind(random_state=seed, **self.settings)
 
 
-# Units a block, blocks and steps a block. A small table is swept without its scouts.
-_BUDGETS = {
+# Units a block, blocks, steps a block, and any factor on the rates. A small table is swept without
+# its scouts.
+_BUDGETS: dict[str, list[tuple[Any, ...]]] = {
     "letter": [
         (128, 1, 400), (128, 2, 300), (192, 2, 350), (192, 2, 500), (192, 2, 650), (192, 2, 834),
         (256, 2, 834), (256, 2, 1500), (256, 3, 1500), (384, 3, 1500),
@@ -36,7 +37,7 @@ _BUDGETS = {
     ],
     "fashion": [
         (64, 1, 200), (128, 1, 300), (128, 1, 625), (256, 1, 625), (256, 1, 1000), (256, 1, 2000),
-        (512, 1, 1500), (512, 1, 3000), (1024, 1, 2500),
+        (512, 1, 1500, 0.5), (1024, 1, 1500, 0.5), (1536, 1, 1800, 0.35),
     ],
 }  # fmt: skip
 
@@ -53,7 +54,7 @@ _RECIPES: dict[str, list[tuple[Any, ...]]] = {
     ],
     "fashion": [
         ((128,), 2, 0.003, 256), ((256,), 3, 0.003, 256), ((256,), 4.5, 0.003, 256),
-        ((256,), 6, 0.004, 512), ((128,), 10, 0.004, 512), ((256,), 6, 0.003, 256),
+        ((256,), 6.3, 0.004, 512), ((128,), 10, 0.004, 512), ((256,), 6, 0.003, 256),
         ((256,), 8, 0.003, 256), ((512,), 12, 0.002, 256),
     ],
 }  # fmt: skip
@@ -66,8 +67,9 @@ def _torch(random_state: int, **settings: Any) -> TorchMLP:
 
 def entries(table: str, columns: int) -> list[Entry]:
     found = [Entry(OURS, CascadeClassifier, {})]
-    for size, blocks, steps in _BUDGETS[table]:
+    for size, blocks, steps, *scale in _BUDGETS[table]:
         budget = {"block_size": size, "max_units": size * blocks, "steps": steps, "patience": 3}
+        budget |= {"learning_rate_scale": scale[0]} if scale else {}
         found.append(
             Entry(OURS, CascadeClassifier, budget | {"early_stopping": table != "satellite"})
         )
