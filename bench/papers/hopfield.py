@@ -49,7 +49,7 @@ def _network(patterns: Array, neurons: int) -> Networks:
 def _capacity(patterns: Array, neurons: int, stored: int) -> float:
     """How often a stored face, given as the probe, stays as it is."""
     rng, engine, still = np.random.default_rng(0), Workers().engine, []
-    for _ in range(200):
+    for _ in range(1000):
         own = patterns[rng.permutation(40)[:stored], rng.integers(10, size=stored)]
         still.append(_network(own, neurons).recall(engine, own).updates.diagonal() == 0)
     return float(np.mean(still))
@@ -94,8 +94,12 @@ def _speed(patterns: Array, neurons: int) -> tuple[float, float]:
 def section(orl: Path, by_networks: Axes, by_load: Axes) -> Iterator[str]:
     images = orl_images(orl)
     curve = np.array([_protocol(images, networks) for networks in NETWORKS])
-    everyone = HopfieldClassifier(10).fit(np.concatenate(images), np.repeat(np.arange(40), 10))
-    patterns = everyone.networks_.patterns[everyone.owners_.argsort()].reshape(40, 10, -1)
+    everyone = HopfieldClassifier(10, random_state=0).fit(
+        np.concatenate(images), np.repeat(np.arange(40), 10)
+    )
+    patterns = everyone.networks_.patterns[everyone.owners_.argsort(kind="stable")].reshape(
+        40, 10, -1
+    )
     neurons = everyone.networks_.neurons
     capacity = {stored: _capacity(patterns, neurons, stored) for stored in STORED}
     ours, dense = _speed(patterns, neurons)

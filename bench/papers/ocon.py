@@ -93,7 +93,9 @@ def section(orl: Path, axes: Axes) -> Iterator[str]:
         ],
     )
     yield prose(f"""{verdict("each OCON network needs fewer epochs", epochs.max() < acon.n_epochs_)}
-    Together they need {epochs.sum() / acon.n_epochs_:.1f} times as many.""")
+    Together they need {epochs.sum() / acon.n_epochs_:.1f} times as many. One of
+    them takes {alone / 10 / acon_seconds:.0%} of ACON's time on average, so OCON is sooner only
+    with about a core for each person.""")
     yield prose(f"""Our 200 images are the first ten people of ORL and their mirror images, as
     {COMPONENTS} principal components. Both kinds have 32 sigmoid units and a softmax, and descend
     the cross-entropy on the whole set, at a rate of 0.1 with a momentum of 0.9. The error is the

@@ -63,5 +63,10 @@ def section(orl: Path, axes: Axes) -> Iterator[str]:
     axes.plot(IMAGES, 100 * PUBLISHED, "ko--", label="published")
     axes.plot(IMAGES, 100 * right, "o-", label="ours, a centre on each image")
     for distance, shares in fewer.items():
-        axes.plot(IMAGES, 100 * np.array(shares), ".-", label=f"1 / 2 / 3 centres, {distance}")
+        axes.plot(
+            IMAGES,
+            100 * np.array(shares),
+            ".:" if distance == "euclidean" else ".-",
+            label=f"1 / 2 / 3 centres, {distance}",
+        )
     axes.set(title="RBF on ORL", xlabel="training images a person", ylabel="% right", xticks=IMAGES)

@@ -11,7 +11,7 @@ from hybridcc.models.cascade.cache import Cache, score
 from hybridcc.models.cascade.devices import new_cache
 from hybridcc.models.cascade.network import Network
 from hybridcc.models.cascade.progress import Progress
-from hybridcc.models.objectives import Objective, Score
+from hybridcc.models.objectives import Classification, Objective, Score
 from hybridcc.models.preparation.precision import Witnesses
 from hybridcc.models.preparation.sampling import Fold, Sample
 from hybridcc.parallel import Workers
@@ -20,7 +20,6 @@ from hybridcc.parallel import Workers
 _STAND_INS = 2000
 # A large table moves on to a more cautious recipe when held-out loss is this far above training's.
 _OVERFITTING = 0.06
-_TIE = 0.3  # Standard errors, within which two recipes count as equal.
 
 
 @dataclass(frozen=True)
@@ -182,18 +181,19 @@ class Growth:
         # Scouts are cheap, so they try every recipe. A large table can afford only one a round.
         recipes = range(min(state.boldest, self.rule.recipes(units) - 1), self.rule.recipes(units))
         trials: dict[int, Stage] = {}
+        tie = 0.3 if isinstance(self.objective, Classification) else 1  # Standard errors.
         for recipe in recipes if len(self.folds) > 1 else recipes[:1]:
             proposals = [propose(fold, recipe) for fold in range(len(self.judges))]
             trials[recipe] = Stage(proposals, self._score(proposals, self.judges))
             # Once caution clearly costs, more of it would cost more.
             bolder = trials.get(recipe - 1)
             if self.workers.out_of_time() or (
-                bolder and bolder.score.lead_over(trials[recipe].score) > _TIE
+                bolder and bolder.score.lead_over(trials[recipe].score) > tie
             ):
                 break
         # The most cautious one wins that ties with the best.
         lowest = min((trial.score for trial in trials.values()), key=lambda tried: tried.loss)
-        recipe = max(tried for tried in trials if lowest.lead_over(trials[tried].score) <= _TIE)
+        recipe = max(tried for tried in trials if lowest.lead_over(trials[tried].score) <= tie)
         chosen = trials[recipe]
         # A larger network never needs less caution than a smaller one did.
         state.boldest = recipe if units else 0
