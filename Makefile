@@ -20,7 +20,8 @@ test-cpp: $(VENV)/tools
 	$(call ctest,sanitize,-DCMAKE_CXX_FLAGS=-O1 -DHYBRIDCC_SANITIZE=ON)
 
 test-python: $(VENV)/built $(VENV)/extra-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --ignore tests/mpi --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest tests/mpi
 
 lint: $(VENV)/built $(VENV)/extra-lint
 	$(BIN)/ruff check .

@@ -11,8 +11,6 @@ from bench.kills import fingerprint, kill_a_rank, ranks_of
 from hybridcc import load
 from support import python_command, run_python
 
-pytestmark = pytest.mark.usefixtures("each_mpi")
-
 SCRIPT = """
 import time, numpy as np
 from hybridcc import CascadeClassifier, _core, world
@@ -36,6 +34,7 @@ class Slow:
         ("fit(X * np.nan)", "fit(Slow())", "rank 1: Input X contains NaN"),
     ],
 )
+@pytest.mark.usefixtures("each_mpi")
 def test_a_failure_on_one_rank_ends_all(second_rank, first_rank, message):
     script = SCRIPT + f"exec([{first_rank!r}, {second_rank!r}][comm.rank])"
     result = run_python("-c", script, ranks=2, timeout=60)
@@ -88,6 +87,7 @@ def test_a_killed_job_resumes_to_the_same_bits(table, tmp_path, options, resumin
         assert "different numbers of shards" in run_python(*train(table, tmp_path, *options)).stderr
 
 
+@pytest.mark.usefixtures("each_mpi")
 def test_sigterm_leaves_a_good_checkpoint(table, tmp_path):
     command = python_command(*train(table, tmp_path, "--set", "steps=20000"), ranks=2)
     with after_round_two(command) as job:

@@ -10,8 +10,6 @@ from hybridcc.io.archive import read_archive
 from hybridcc.models.preparation.sampling import digest
 from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python
 
-pytestmark = pytest.mark.usefixtures("each_mpi")
-
 
 def digests(ranks, threads):
     return results_of(Path(__file__).with_name("fit_all.py"), threads, ranks=ranks)
@@ -23,10 +21,12 @@ def alone():
 
 
 @pytest.mark.parametrize(("ranks", "threads"), [(1, 2), (2, 1), (2, 2), (3, 1)])
+@pytest.mark.usefixtures("each_mpi")
 def test_every_layout_gives_every_rank_the_same_bits(alone, ranks, threads):
     assert digests(ranks, threads) == alone * ranks
 
 
+@pytest.mark.usefixtures("each_mpi")
 def test_a_mismatch_is_an_error_on_all_ranks():
     cases = {
         "model.fit(X + rank * 1e-12 * (np.arange(150) == 77)[:, None], y)": "different rows",
@@ -69,6 +69,7 @@ def test_the_command_gives_the_serial_result_and_speaks_once(tmp_path):
     assert outputs[0].count("\n") == PLANTS.read_text().count("\n")
 
 
+@pytest.mark.usefixtures("each_mpi")
 def test_a_mistake_under_mpirun_is_one_message(tmp_path):
     train = ("-m", "hybridcc", "train", PLANTS, "--target", "nope", "-o", tmp_path / "m.hcc")
     result = run_python(*train, ranks=2)

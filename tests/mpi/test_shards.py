@@ -9,8 +9,6 @@ import pytest
 from hybridcc import load
 from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python, succeeds
 
-pytestmark = pytest.mark.usefixtures("each_mpi")
-
 
 def test_awkward_shards_give_all_ranks_one_good_model(each_mpi):
     ranks = 4 if each_mpi == "mpich" else 3
@@ -43,6 +41,7 @@ def test_rows_move_only_if_the_shards_differ():
     assert moved == [["classes", "columns", "spreads", "twins"]] * 2
 
 
+@pytest.mark.usefixtures("each_mpi")
 def test_shards_that_do_not_fit_together_are_an_error_on_all_ranks():
     cases = {
         "X[:, rank:], y": "numbers of columns",
@@ -58,6 +57,7 @@ def test_shards_that_do_not_fit_together_are_an_error_on_all_ranks():
     assert first[-1].startswith("rank 1: ")
 
 
+@pytest.mark.usefixtures("each_mpi")
 def test_one_exchange_may_exceed_two_gibibytes():
     statements = """
     from hybridcc.parallel import communicator
