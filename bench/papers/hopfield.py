@@ -127,7 +127,8 @@ def section(orl: Path, by_networks: Axes, by_load: Axes) -> Iterator[str]:
     )
     ratio = marked(f"{dense / ours:,.0f}×", dense >= 100 * ours)
     yield prose(f"""{verdict("one network recalls five stored faces perfectly", capacity[5] == 1)}
-    Of five, {capacity[5]:.1%} stay as they are, and of six {capacity[6]:.1%}, where the paper has
+    Rounded, {capacity[5]:.1%} of five stay as they are, and of six {capacity[6]:.1%},
+    where the paper has
     99%. Recall takes {1e6 * ours:.1f} µs a probe and network: {ratio} faster than NumPy's
     {1e3 * dense:.1f} ms with the dense weights and 400 probes at once.""")
     yield prose("""The paper gives no clip limit for CLAHE, and it decides the result; ours is 40,
