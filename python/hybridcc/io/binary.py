@@ -5,25 +5,24 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from hybridcc.arrays import Array
 from hybridcc.io.npy import StoredArray
-from hybridcc.io.portion import Portion
-from hybridcc.io.table import Piece, Table, check_size, fold
+from hybridcc.io.source import Source
+from hybridcc.io.table import Piece, Portion, Table, check_size, fold
 
 
-def parquet_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
+def parquet_pieces(source: Source, portion: Portion) -> Iterator[Piece]:
     """Only the row groups that the portion touches are read, and none is held whole."""
-    with parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+    with parquet.ParquetFile(source.file, buffer_size=1 << 16, pre_buffer=False) as file:
         facts = file.metadata
         fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
         edges = portion.edges(facts.num_rows, 8 * facts.num_columns)
-        check_size((edges[1] - edges[0]) * facts.num_columns * 4)
+        check_size((edges[1] - edges[0]) * facts.num_columns * 4, facts.num_columns)
         starts = np.cumsum([0, *(facts.row_group(i).num_rows for i in range(facts.num_row_groups))])
         groups = np.flatnonzero((starts[1:] > edges[0]) & (starts[:-1] < edges[-1])).tolist()
         batch_rows = 1 + (1 << 20) // max(1, len(fields))
@@ -37,16 +36,14 @@ def parquet_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
                 if read_to <= start:
                     held, held_from = [], read_to
             rows = pa.Table.from_batches(held, None if held else pa.schema(fields))
-            frame = rows.slice(start - held_from, stop - start).to_pandas(
-                types_mapper=pd.ArrowDtype, ignore_metadata=True, use_threads=False
-            )
+            data = rows.slice(start - held_from, stop - start).replace_schema_metadata()
             held, held_from = rows.slice(stop - held_from).to_batches(), stop
-            yield partial(Table, path, frame.set_axis(pd.RangeIndex(start + 1, stop + 1)))
+            yield partial(Table, source.path, data, rows_before=partial(int, start))
 
 
-def npz_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
+def npz_pieces(source: Source, portion: Portion) -> Iterator[Piece]:
     """The columns of X are named x0, x1, …; y is named y, or y0, y1, … if it has several."""
-    with zipfile.ZipFile(path) as archive, ExitStack() as stack:
+    with zipfile.ZipFile(source.file) as archive, ExitStack() as stack:
         arrays = {
             fold(entry.filename)[0]: StoredArray(
                 stack.enter_context(archive.open(entry)), entry.file_size
@@ -55,7 +52,7 @@ def npz_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
             if fold(entry.filename) in ("x.npy", "y.npy")
         }
         if "x" not in arrays:
-            raise ValueError("an NPZ file needs an array X; save a workbook as CSV instead")
+            raise ValueError("an NPZ file needs an array X; unpack any other zip file first")
         x, y = arrays["x"], arrays.get("y")
         if len(x.shape) != 2 or x.dtype.kind not in "biuf":
             raise ValueError("X must be a two-dimensional array of numbers; flatten images to rows")
@@ -64,12 +61,16 @@ def npz_pieces(path: Path, portion: Portion) -> Iterator[Piece]:
         # Each piece of an array that is stored by columns takes a pass over all of it.
         most = 8 if any(array.by_columns for array in arrays.values()) else np.inf
         for start, stop in pairwise(portion.edges(x.shape[0], 8 * x.shape[1], most)):
-            check_size((stop - start) * sum(array.row_bytes for array in arrays.values()))
-            frame = pd.DataFrame(x.rows(start, stop), copy=False).add_prefix("x")
+            row_bytes = sum(array.row_bytes for array in arrays.values())
+            check_size((stop - start) * row_bytes, x.shape[1])
+            columns = {f"x{i}": cells for i, cells in enumerate(_columns(x.rows(start, stop)))}
             if y is not None:
-                values = y.rows(start, stop)
-                targets = pd.DataFrame(values.astype(str) if y.dtype.kind == "S" else values)
-                names = ["y"] if targets.shape[1] == 1 else [f"y{i}" for i in targets.columns]
-                frame = pd.concat([frame, targets.set_axis(names, axis=1)], axis=1)
-            frame.index = pd.RangeIndex(start + 1, stop + 1)
-            yield partial(Table, path, frame, is_npz=True)
+                targets = _columns(y.rows(start, stop))
+                columns |= {f"y{i if len(targets) > 1 else ''}": t for i, t in enumerate(targets)}
+            yield partial(Table, source.path, pa.table(columns), True, partial(int, start))
+
+
+def _columns(rows: Array) -> list[pa.Array]:
+    kind = str if rows.dtype.kind in "SU" else np.float32 if rows.dtype.char == "e" else rows.dtype
+    columns = np.atleast_2d(rows.T).astype(np.dtype(kind).newbyteorder("="), order="C", copy=False)
+    return [pa.array(column) for column in columns]
