@@ -161,3 +161,9 @@ def test_evidence_adds_up(cells, step):
 
     parts = (survey(column(cells[start : start + step])) for start in range(0, len(cells), step))
     assert decision(sum(parts, Counter())) == decision(survey(column(cells)))
+
+
+@pytest.mark.parametrize("kind", ["number", "date", "time"])
+@pytest.mark.parametrize("cells", [[], [None], ["NA", " "]])
+def test_a_column_of_gaps(kind, cells):
+    np.testing.assert_array_equal(parse("x", column(cells), Spelling(kind)), [nan] * len(cells))

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from hybridcc.encoding.parsing import choose, parse, survey
+from hybridcc.io.header import as_utf8
 from hybridcc.io.table import TableError, concatenate
 from hybridcc.io.tables import pieces
 
@@ -214,3 +215,9 @@ def test_parts_are_joined_by_name_and_must_have_the_same_columns(tmp_path):
     (tmp_path / "4.csv").write_text("a,b,y\n1,2,3\n")
     with pytest.raises(TableError, match="only one of them has 'b'"):
         concatenate(read_all(tmp_path))
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("cell", [" °cb", "“", "aßbÅ", "5 €"])
+def test_a_lone_symbol_is_decoded_rightly(codec, cell):
+    assert as_utf8(f"{cell}\n".encode(codec)).decode() == f"{cell}\n"

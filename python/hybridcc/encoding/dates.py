@@ -1,5 +1,7 @@
 """Reads text as dates, once for each order of day, month and year, and as times of day."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +25,8 @@ _DATE = (
     rf"(?:(?:[-/. ]|\.?,? )(?P<last>\d{{4}}|\d\d?)\.?(?:(?:t|,? | at ){_CLOCK}|z)?)?$"
 )
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)t(\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3t\4:\5:\6"
+_ISO = r"^\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d(?::\d\d)?)?$"
+DATE_FORM, TIME_FORM = f"{_DATE}|{_COMPACT[0]}", f"^{_CLOCK}$"
 
 
 def date_readings(text: pa.Array) -> dict[str, Doubles]:
@@ -30,6 +34,10 @@ def date_readings(text: pa.Array) -> dict[str, Doubles]:
 
     A cell whose form shows its order, such as an ISO date, has the same value in every reading.
     """
+    if pc.all(pc.match_substring_regex(text, _ISO)).as_py():
+        with suppress(pa.ArrowInvalid):  # Arrow is quicker, but cannot say which day is no date.
+            seconds = pc.utf8_upper(text).cast(pa.timestamp("s")).cast(pa.int64())
+            return dict.fromkeys(("dmy", "mdy", "ymd"), np.asarray(seconds, float))
     parts = _parts(pc.replace_substring_regex(text, *_COMPACT), _DATE)
     fields = parts["first"], parts["middle"], parts["last"]
     a, b, c = map(_number, fields)
@@ -58,16 +66,15 @@ def date_readings(text: pa.Array) -> dict[str, Doubles]:
     ]
     # A year of two digits comes first only between dashes.
     orders = {"dmy": dmy, "mdy": mdy, "ymd": np.where(dashed, ymd, np.nan)}
-    clock = _seconds(parts)
+    clock, (cases, values) = _seconds(parts), zip(*forms, strict=True)
     return {
-        order: 86_400 * np.select(*zip(*forms, strict=True), days) + clock
-        for order, days in orders.items()
+        order: 86_400 * np.select(cases, values, days) + clock for order, days in orders.items()
     }
 
 
 def time_readings(text: pa.Array) -> dict[str, Doubles]:
     """The one reading of each lower-case cell as seconds since midnight, or NaN."""
-    parts = _parts(text, f"^{_CLOCK}$")
+    parts = _parts(text, TIME_FORM)
     timed = pc.or_(pc.not_equal(parts["minute"], ""), pc.not_equal(parts["half"], ""))
     return {"": np.where(timed, _seconds(parts), np.nan)}
 

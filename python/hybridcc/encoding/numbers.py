@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from hybridcc.arrays import Doubles
 
 _CURRENCY = r"(?:[a-z]{0,2}\$|\p{Sc}|usd|eur|gbp|chf|jpy)"
-_DRESSED = (
+NUMBER_FORM = (
     rf"^(?P<before>(?:[-+(] ?)?(?:{_CURRENCY} ?[-+(]?)?)"
     r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.])?(?:e[-+]?\d+)?|inf|infinity)"
     rf"(?P<after>\)?(?: ?(?:%|{_CURRENCY}))?[-)]?)$"
@@ -28,8 +28,7 @@ def plain_numbers(cells: pa.ChunkedArray) -> Doubles | None:
 
 def number_readings(text: pa.Array) -> dict[str, Doubles]:
     """By decimal mark, the value of each lower-case cell, or NaN where it has none."""
-    text = pc.replace_substring(pc.replace_substring_regex(text, "[−–]", "-"), "’", "'")
-    before, digits, after = (p.fill_null("") for p in pc.extract_regex(text, _DRESSED).flatten())
+    before, digits, after = (p.fill_null("") for p in pc.extract_regex(text, NUMBER_FORM).flatten())
     dress = pc.binary_join_element_wise(before, after, "")
     signs = pc.replace_substring_regex(dress, r"[^-+()]", "")
     sign = np.array([1, 1, -1, -1, np.nan])[

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hybridcc.arrays import Array, Doubles
-from hybridcc.encoding.dates import date_readings, time_readings
-from hybridcc.encoding.numbers import number_readings, plain_numbers
+from hybridcc.encoding.dates import DATE_FORM, TIME_FORM, date_readings, time_readings
+from hybridcc.encoding.numbers import NUMBER_FORM, number_readings, plain_numbers
 
 Kind = Literal["number", "date", "time"]
 
@@ -23,6 +23,7 @@ MISSING = frozenset(
     | {"#n/a", "#n/a n/a", "#na", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
 )
 _READERS = {"number": number_readings, "date": date_readings, "time": time_readings}
+_FORMS = {"number": NUMBER_FORM, "date": DATE_FORM, "time": TIME_FORM}
 _KINDS: tuple[Kind, ...] = "number", "date", "time"
 _TRUTH = pa.array(["false", "true"])
 _POINT_OR_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
@@ -73,11 +74,10 @@ def survey(cells: pa.ChunkedArray) -> Counter[str]:
     truth = np.asarray(pc.is_in(text, _TRUTH))
     evidence = Counter(truth=int(counts[truth].sum()))
     words = ~truth & ~_is_missing(text)
-    hopeful = _matches(text, r"\d|^[-+−]?inf")
     for kind in _KINDS:
-        places = np.flatnonzero(words & hopeful)
+        places = np.flatnonzero(words & _matches(text, _FORMS[kind]))
         if not len(places):
-            break
+            continue
         some = text.take(places)
         readings = _READERS[kind](some)
         read = ~np.isnan(_extremes(list(readings.values()))[0])
@@ -128,7 +128,8 @@ def parse(column: str, cells: pa.ChunkedArray, spelling: Spelling) -> Doubles:
         return values
     distinct = pc.unique(cells)
     text = _tidy(distinct)
-    missing = _is_missing(text)
+    filled = ~_is_missing(text)
+    distinct, text = distinct.filter(filled), text.filter(filled)
     readings = _READERS[spelling.kind](text)
     low, high = _extremes(list(readings.values()))
     read = ~np.isnan(low)
@@ -142,12 +143,12 @@ def parse(column: str, cells: pa.ChunkedArray, spelling: Spelling) -> Doubles:
         for style, where in _defaults(text, spelling):
             if style in fitting:
                 values = np.where(np.isnan(values) & where, readings[style], values)
-    places = np.asarray(pc.index_in(cells, distinct))
-    if (refused := np.isnan(values) & ~missing).any():
+    places = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
+    if (refused := np.append(np.isnan(values), False)).any():
         row = int(np.argmax(refused[places]))
         cause = _DOUBTS[spelling.kind] if read[places[row]] else f"is not a {spelling.kind}"
         raise CellError(column, row, f"{cells[row].as_py().strip()[:60]!r} {cause}")
-    return values[places]
+    return np.append(values, np.nan)[places]
 
 
 def _defaults(text: pa.Array, spelling: Spelling) -> list[tuple[str, Array | bool]]:
@@ -190,7 +191,10 @@ def _extremes(readings: list[Doubles]) -> tuple[Doubles, Doubles]:
 
 def _tidy(cells: pa.Array) -> pa.Array:
     text = pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")))
-    return pc.replace_substring_regex(text, r"[\s\p{Zs}]+", " ")
+    if pc.any(pc.match_substring_regex(text, r"[^ -~]|  ")).as_py():
+        for typeset, plain in (r"[\s\p{Zs}]+", " "), ("[−–]", "-"), ("’", "'"):
+            text = pc.replace_substring_regex(text, typeset, plain)
+    return text
 
 
 def _is_missing(text: pa.Array) -> Array:

@@ -34,12 +34,13 @@ def as_utf8(data: bytes) -> bytes:
     if data.isascii():
         return data
     # No threshold applies, since a table is rightly much more of a jumble than prose.
-    match = from_bytes(
+    matches = from_bytes(
         data, threshold=float("inf"), cp_isolation=["utf_8", "cp1252"], preemptive_behaviour=False
-    ).best()
-    if match is None:
+    )
+    if not matches:
         raise ValueError(_NOT_TEXT)
-    return str(match).encode()
+    # The library's own ranking, made for prose, puts Windows-1252 above valid UTF-8 at times.
+    return str(max(matches, key=lambda match: match.encoding == "utf_8")).encode()
 
 
 def read_header(path: Path, expected: Collection[str]) -> Header:
