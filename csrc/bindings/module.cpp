@@ -6,6 +6,7 @@
 #include "nn/block.hpp"
 #include "nn/classic.hpp"
 #include "nn/draw.hpp"
+#include "nn/expand.hpp"
 #include "nn/forward.hpp"
 #include "nn/inputs.hpp"
 
@@ -54,47 +55,59 @@ void bind_inputs(py::module_& m) {
       },
       "engine"_a, "table"_a, "weights"_a, "origin"_a, "moments"_a);
   m.def(
+      "expand",
+      [](const Engine& e, py::array table, py::array wiring, py::array constants, py::array values,
+         py::array folds, py::array out) {
+        const nn::Expansion expansion{view<const std::int64_t>(wiring),
+                                      view<const double>(constants), view<const double>(values)};
+        with_table(table, [&]<class T>(View<const T> cells) {
+          without_gil(nn::expand<T>, e.context, cells, expansion, span<const std::uint8_t>(folds),
+                      view<double>(out));
+        });
+      },
+      "engine"_a, "table"_a, "wiring"_a, "constants"_a, "values"_a, "folds"_a, "out"_a);
+  m.def(
       "standardise",
-      [](const Engine& e, py::array table, py::array centre, py::array gain, py::array limit,
-         py::array axes, py::array correction, py::array out) {
+      [](const Engine& e, py::array table, py::array centre, py::array gain, py::array low,
+         py::array high, py::array axes, py::array correction, py::array out) {
         const nn::Scaling scaling{span<const double>(centre), span<const double>(gain),
-                                  span<const float>(limit), view<const float>(axes),
-                                  view<const float>(correction)};
+                                  span<const float>(low),     span<const float>(high),
+                                  view<const float>(axes),    view<const float>(correction)};
         with_table(table, [&]<class T>(View<const T> values) {
           with_values(out, [&]<class Out>(View<Out> scaled) {
             without_gil(nn::standardise<T, Out>, e.kernels, e.context, values, scaling, scaled);
           });
         });
       },
-      "engine"_a, "table"_a, "centre"_a, "gain"_a, "limit"_a, "axes"_a, "correction"_a, "out"_a);
+      "engine"_a, "table"_a, "centre"_a, "gain"_a, "low"_a, "high"_a, "axes"_a, "correction"_a,
+      "out"_a);
 }
 
 // All that a prediction needs, so that one row costs one short call.
 struct Predictor {
   std::vector<double> centre, gain;
-  std::vector<float> limit;
+  std::vector<float> low, high;
   std::vector<const nn::Layer*> layers;
 
-  py::object run(const Engine& e, const py::array& table) const {
+  py::array run(const Engine& e, const py::array& table) const {
     require(table.ndim() == 2 && !layers.empty() && gain.size() == centre.size() &&
-                limit.size() == centre.size(),
+                low.size() == centre.size() && high.size() == centre.size(),
             "the table or the scaling has the wrong shape");
     const py::array_t<float> out({table.shape(0), layers.back()->weights.cols});
-    const simd::Columns columns{centre.data(), gain.data(), limit.data(), std::ssize(centre)};
-    bool finite = false;
+    const simd::Columns columns{centre.data(), gain.data(), low.data(), high.data(),
+                                std::ssize(centre)};
     with_table(table, [&]<class T>(View<const T> values) {
-      finite = without_gil(nn::predict<T>, e.kernels, e.context, values, columns, layers,
-                           view<float>(out));
+      without_gil(nn::predict<T>, e.kernels, e.context, values, columns, layers, view<float>(out));
     });
-    return finite ? py::object(out) : py::none();
+    return out;
   }
 };
 
 void bind_forward(py::module_& m) {
   py::class_<Predictor>(m, "Predictor")
       .def(py::init<std::vector<double>, std::vector<double>, std::vector<float>,
-                    std::vector<const nn::Layer*>>(),
-           "centre"_a, "gain"_a, "limit"_a, "layers"_a, py::keep_alive<1, 5>())
+                    std::vector<float>, std::vector<const nn::Layer*>>(),
+           "centre"_a, "gain"_a, "low"_a, "high"_a, "layers"_a, py::keep_alive<1, 6>())
       .def("run", &Predictor::run, "engine"_a, "table"_a);
   py::class_<nn::Layer>(m, "Layer")
       .def(py::init(
@@ -132,21 +145,25 @@ void bind_block(py::module_& m) {
       "train_block",
       [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
          py::array batches, const nn::BlockSettings& settings, py::array units, py::array output,
-         py::array bias, py::array frozen_outputs, float carry, Index period, float share,
-         std::optional<py::array> memory) {
+         py::array bias, py::array frozen_outputs, float carry, const nn::Layer* frozen_layer,
+         Index period, float share, std::optional<py::array> memory) {
         Context context = e.context;
         if (memory)
           context.add_over_ranks =
               std::bind_front(&Board::add, Board(span<std::uint8_t>(*memory), e.context));
-        const nn::Block block{view<float>(units), view<float>(output), view<float>(bias),
-                              view<const float>(frozen_outputs), carry};
+        const nn::Block block{view<float>(units),
+                              view<float>(output),
+                              view<float>(bias),
+                              view<const float>(frozen_outputs),
+                              carry,
+                              frozen_layer ? &frozen_layer->weights : nullptr};
         return without_gil(nn::train_block, e.kernels, context, features(e.kernels, parts),
                            goal(targets, smoothing), view<const std::int64_t>(batches), settings,
                            block, nn::Averaging{period, share});
       },
       "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a,
-      "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a, "period"_a = 0,
-      "share"_a = 1, "board"_a = py::none());
+      "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a,
+      "frozen_layer"_a = py::none(), "period"_a = 0, "share"_a = 1, "board"_a = py::none());
   m.def(
       "board_bytes",
       [](Index ranks, Index batch, Index outputs) {

@@ -134,7 +134,10 @@ void check(const Features& features, const Goal& goal, View<const std::int64_t> 
   require(block.output.rows == (direct ? features.width() - 1 : block.units.cols) &&
               block.output.cols == outputs && block.bias.rows == 1 && outputs > 0,
           "output weights do not fit the block");
-  require(block.frozen_outputs.rows == rows && block.frozen_outputs.cols == outputs,
+  const Panels* frozen = block.frozen_weights;
+  require(frozen
+              ? frozen->rows == features.width() && frozen->cols == outputs && !features.compact()
+              : block.frozen_outputs.rows == rows && block.frozen_outputs.cols == outputs,
           "frozen outputs have the wrong shape");
   require(batches.cols > 0, "batches are empty");
   goal.check(rows, outputs);

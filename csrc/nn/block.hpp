@@ -38,6 +38,9 @@ struct Block {
   View<float> bias;    // 1 × outputs
   View<const float> frozen_outputs;
   float carry = 1;
+  // With thousands of outputs, a cache of them would dwarf the table. Each step then finds its
+  // frozen outputs as features · frozen_weights, and `frozen_outputs` is not read.
+  const Panels* frozen_weights = nullptr;
 };
 
 // Takes one step for each row of `batches`, in place. Returns the number of steps taken, which is

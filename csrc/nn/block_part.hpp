@@ -39,6 +39,7 @@ class Part {
         hidden_(padded(batch_, block.units.cols)),
         deltas_(batch_, block.units.cols),
         errors_(batch_, round_up(outputs_, kPanel)),
+        frozen_(block.frozen_weights ? batch_ : 0, errors_.cols),
         sums_(2 * (batch_ + 1), errors_.cols),
         lines_(threads, (in_bytes_ ? batch_ : kGathered) * features_.lines_a_row()),
         lookaheads_(threads) {
@@ -88,8 +89,10 @@ class Part {
     const Range rows = own_rows(thread);
     const RowNumbers mine = batch_rows(step, rows);
     for (const auto row : mine) {  // find_errors will want these.
-      __builtin_prefetch(block_.frozen_outputs[row]);
-      __builtin_prefetch(block_.frozen_outputs[row] + outputs_ - 1);
+      if (!block_.frozen_weights) {
+        __builtin_prefetch(block_.frozen_outputs[row]);
+        __builtin_prefetch(block_.frozen_outputs[row] + outputs_ - 1);
+      }
       __builtin_prefetch(goal_.labels.empty() ? static_cast<const void*>(goal_.values[row])
                                               : &goal_.labels[row]);
     }
@@ -103,7 +106,8 @@ class Part {
       if (bytes_) {
         bytes_->forward(thread, features_, group, first, simd::Activation::gelu,
                         as_grid(hidden_, first), deltas_.grid(first), &lookahead);
-      } else if (block_.output.rows > 0) {  // There may be more ranks than panels.
+      } else if (block_.output.rows > 0 ||
+                 block_.frozen_weights) {  // There may be more ranks than panels.
         features_.gather(group, inputs_, first);
         const bool last = done + count == rows.size();
         lookahead = features_.lookahead(last ? take(batch_rows(step + 1, rows), 0, kGathered)
@@ -112,6 +116,10 @@ class Part {
         kernels_.activate({as_left(inputs_, first), units_.weights.grid(), count, inputs_.cols,
                            deltas_.count, &lookahead},
                           simd::Activation::gelu, as_grid(hidden_, first), deltas_.grid(first));
+      }
+      if (const Panels* w = block_.frozen_weights) {
+        kernels_.assign({as_left(inputs_, first), w->grid(), count, w->rows, w->count},
+                        as_grid(frozen_, first));
       }
       if (direct_) {
         std::fill_n(out[first], count * out.stride, 0);
@@ -133,9 +141,11 @@ class Part {
     const std::int64_t* numbers = batches_[step];
     const std::int32_t* sums[kMostParts];
     for (std::size_t i = 0; i < parts.size(); ++i) sums[i] = parts[i].sums(step)[rows.begin];
+    const bool cached = !block_.frozen_weights;
     kernels_.finish({errors_[rows.begin], sums, std::ssize(parts), bias_.weights.grid().data,
-                     block_.frozen_outputs.data, numbers + rows.begin, block_.carry, rows.size(),
-                     outputs_, errors_.stride});
+                     cached ? block_.frozen_outputs.data : frozen_[rows.begin],
+                     cached ? numbers + rows.begin : nullptr, block_.carry, rows.size(), outputs_,
+                     errors_.stride});
     if (goal_.labels.empty()) {
       for (Index i = rows.begin; i < rows.end; ++i) {
         for (Index j = 0; j < outputs_; ++j) errors_[i][j] -= goal_.values[numbers[i]][j];
@@ -217,7 +227,7 @@ class Part {
   Panels output_transposed_;
   Matrix<float> inputs_, hidden_;
   Panels deltas_;
-  Matrix<float> errors_;
+  Matrix<float> errors_, frozen_;
   Matrix<std::int32_t> sums_;
   Matrix<const void*> lines_;
   struct alignas(64) Pending {

@@ -73,25 +73,22 @@ void forward(const simd::Kernels& kernels, const Context& context, const Feature
 }
 
 template <class T>
-bool predict(const simd::Kernels& kernels, const Context& context, View<const T> table,
+void predict(const simd::Kernels& kernels, const Context& context, View<const T> table,
              const simd::Columns& columns, std::span<const Layer* const> layers, View<float> out) {
   require(out.rows == table.rows && columns.count == table.cols, "the table has the wrong shape");
-  std::atomic<bool> finite{true};
   run_layers(kernels, context, 1 + table.cols, table.cols / 8 + 1, layers, out,
              [&](Range some, Range next, View<float> to, const void** lines) {
                for (Index i = 0; i < some.size(); ++i) {
                  to[i][0] = 1;
-                 if (!of_type<T>(kernels).scale(table[some.begin + i], columns, to[i] + 1))
-                   finite = false;
+                 of_type<T>(kernels).scale(table[some.begin + i], columns, to[i] + 1);
                }
                return lookahead(table, next, lines);
              });
-  return finite;
 }
 
-template bool predict(const simd::Kernels&, const Context&, View<const float>, const simd::Columns&,
+template void predict(const simd::Kernels&, const Context&, View<const float>, const simd::Columns&,
                       std::span<const Layer* const>, View<float>);
-template bool predict(const simd::Kernels&, const Context&, View<const double>,
+template void predict(const simd::Kernels&, const Context&, View<const double>,
                       const simd::Columns&, std::span<const Layer* const>, View<float>);
 
 template <class Out>

@@ -20,10 +20,9 @@ struct Layer {
 void forward(const simd::Kernels&, const Context&, const Features&, RowNumbers rows,
              std::span<const Layer* const> layers, View<float> out);
 
-// Like `forward`, on rows of floats or doubles that are scaled on the way. Returns whether all
-// their values were finite.
+// Like `forward`, on rows of floats or doubles that are scaled on the way.
 template <class T>
-bool predict(const simd::Kernels&, const Context&, View<const T> table, const simd::Columns&,
+void predict(const simd::Kernels&, const Context&, View<const T> table, const simd::Columns&,
              std::span<const Layer* const> layers, View<float> out);
 
 // One layer's values on rows `first` on, as floats or compact rows. Unlike `forward`, this

@@ -74,12 +74,13 @@ void standardise(const simd::Kernels& kernels, const Context& context, View<cons
   constexpr bool kCompact = !std::is_same_v<Out, float>;
   const Index cols = table.cols;
   require(std::ssize(scaling.centre) == cols && std::ssize(scaling.gain) == cols &&
-              std::ssize(scaling.limit) == cols && scaling.axes.rows == cols &&
-              scaling.correction.cols == cols && scaling.axes.cols == scaling.correction.rows &&
-              out.rows == table.rows && out.cols == cols + kCompact,
+              std::ssize(scaling.low) == cols && std::ssize(scaling.high) == cols &&
+              scaling.axes.rows == cols && scaling.correction.cols == cols &&
+              scaling.axes.cols == scaling.correction.rows && out.rows == table.rows &&
+              out.cols == cols + kCompact,
           "the scaling or the output does not fit the table");
-  const simd::Columns columns{scaling.centre.data(), scaling.gain.data(), scaling.limit.data(),
-                              cols};
+  const simd::Columns columns{scaling.centre.data(), scaling.gain.data(), scaling.low.data(),
+                              scaling.high.data(), cols};
   const Panels axes(scaling.axes), correction(scaling.correction);
   Team team(context, kFlopsAValue * table.rows * cols);
   const Matrix<float> scaled = padded(team.size() * kStrip, cols);

@@ -29,7 +29,7 @@ simd::Lookahead lookahead(View<const T> table, Range rows, const void** lines) {
   return {lines, end};
 }
 
-// Rows of equal values get equal hashes, in either precision. A row that is not finite gets 0.
+// Rows of equal values get equal hashes, in either precision. All NaNs are equal.
 template <class T>
 void hash_rows(const simd::Kernels&, const Context&, View<const T> table,
                std::span<std::uint64_t> hashes);
@@ -41,10 +41,10 @@ void add_moments(const simd::Kernels&, const Context&, View<const T> table,
                  std::span<const double> weights, std::span<const double> origin,
                  View<double> moments);
 
-// z = (row − centre) · gain, kept within ±limit, and then z + (z · axes) · correction.
+// z = (row − centre) · gain, kept between low and high, and then z + (z · axes) · correction.
 struct Scaling {
   std::span<const double> centre, gain;
-  std::span<const float> limit;
+  std::span<const float> low, high;
   View<const float> axes;        // columns × k, where k may be 0
   View<const float> correction;  // k × columns
 };

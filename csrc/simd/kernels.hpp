@@ -54,7 +54,8 @@ struct Step {
 };
 
 // Row i of `values` = carry · row rows[i] of `frozen` + bias + Σ sums / kFixedScale. All but
-// `frozen` are `stride` apart, which is whole panels.
+// `frozen` are `stride` apart, which is whole panels. Without `rows`, row i of `frozen` is
+// used, and those are `stride` apart too.
 struct Outputs {
   float* values;
   const std::int32_t* const* sums;
@@ -99,10 +100,10 @@ struct ByteUpdate {
   Lookahead* lookahead;
 };
 
-// z = (value − centre) · gain, kept within ±limit.
+// z = (value − centre) · gain, kept between low and high. It is 0 for NaN.
 struct Columns {
   const double *centre, *gain;
-  const float* limit;
+  const float *low, *high;
   Index count;
 };
 
@@ -116,10 +117,9 @@ struct Moments {
 // Kernels on one row of the caller's table.
 template <class T>
 struct RowKernels {
-  // Returns whether every value was finite.
-  bool (*scale)(const T* row, const Columns&, float* out);
+  void (*scale)(const T* row, const Columns&, float* out);
   void (*add_moments)(const T* row, double weight, const Moments&);
-  // Equal values give equal hashes, in either precision and at any level; 0 if one is not finite.
+  // Equal values give equal hashes, in either precision and at any level. All NaNs are equal.
   // There is a key for each value.
   std::uint64_t (*hash)(const T* row, const std::uint64_t* keys, Index count);
 };

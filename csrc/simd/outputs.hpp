@@ -11,7 +11,7 @@ SIMD_INLINE Ints is_real(Index col, Index cols) { return lane_numbers() + int(co
 void finish(const Outputs& outputs) {
   const Outputs o = outputs;
   for (Index i = 0; i < o.count; ++i) {
-    const float* frozen = o.frozen + o.rows[i] * o.cols;
+    const float* frozen = o.frozen + (o.rows ? o.rows[i] * o.cols : i * o.stride);
     for (Index j = 0; j < o.cols; j += kLanes) {
       Words sum{};
       for (Index part = 0; part < o.parts; ++part)

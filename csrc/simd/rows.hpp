@@ -7,17 +7,14 @@ namespace hybridcc::simd::SIMD_LEVEL {
 namespace {
 
 template <class T>
-bool scale(const T* row, const Columns& columns, float* out) {
+void scale(const T* row, const Columns& columns, float* out) {
   const Columns c = columns;
-  int odd = 0;
-#pragma omp simd reduction(| : odd)
+#pragma omp simd
   for (Index j = 0; j < c.count; ++j) {
-    const float value = float((row[j] - c.centre[j]) * c.gain[j]), limit = c.limit[j];
-    const float capped = value < limit ? value : limit;
-    out[j] = capped > -limit ? capped : -limit;
-    odd |= !(row[j] - row[j] == 0);
+    const float z = float((row[j] - c.centre[j]) * c.gain[j]), low = c.low[j], high = c.high[j];
+    const float known = z == z ? z : 0, capped = known < high ? known : high;
+    out[j] = capped > low ? capped : low;
   }
-  return !odd;
 }
 
 template <class T>
@@ -44,25 +41,24 @@ std::uint64_t hash(const T* row, const std::uint64_t* keys, Index count) {
   constexpr Index kRun = 256;
   float narrow[kRun + 1];
   std::uint64_t sum = 0;
-  int odd = 0;
   for (Index first = 0; first < count; first += kRun, row += kRun, keys += kRun) {
     const Index run = count - first < kRun ? count - first : kRun;
     int lost = 0;
-#pragma omp simd reduction(| : odd, lost)
+#pragma omp simd reduction(| : lost)
     for (Index j = 0; j < run; ++j) {
-      narrow[j] = float(row[j]) + 0.0f;  // Makes −0 into +0.
-      odd |= !(row[j] - row[j] == 0);
-      lost |= sizeof(T) > sizeof(float) && narrow[j] != row[j];
+      const float value = float(row[j]) + 0.0f;  // Makes −0 into +0.
+      narrow[j] = value == value ? value : __builtin_nanf("");
+      lost |= sizeof(T) > sizeof(float) && value != row[j] && value == value;
     }
     narrow[run] = 0;
 #pragma GCC unroll 4
     for (Index j = 0; j < run; j += 2) sum += scramble(load<std::uint64_t>(narrow + j), keys[j]);
     for (Index j = 0; lost && j < run; ++j) {
-      if (narrow[j] != row[j])
+      if (narrow[j] != row[j] && row[j] == row[j])
         sum += scramble(__builtin_bit_cast(std::uint64_t, double(row[j])), ~keys[j]);
     }
   }
-  return odd ? 0 : scramble(sum, 0x9e3779b97f4a7c15u);
+  return scramble(sum, 0x9e3779b97f4a7c15u);
 }
 
 template <class T>

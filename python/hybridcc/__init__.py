@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hybridcc.loading import load
-    from hybridcc.models import (
+    from hybridcc.estimators import (
         CascadeClassifier,
         CascadeRegressor,
         CNNClassifier,
@@ -38,7 +38,7 @@ if any(name.startswith(("PMI_", "OMPI_", "SLURM_STEP_")) for name in os.environ)
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, which `hybridcc --help` should not wait for.
     if name in __all__:
-        return getattr(import_module(f"hybridcc.{_HOMES.get(name, 'models')}"), name)
+        return getattr(import_module(f"hybridcc.{_HOMES.get(name, 'estimators')}"), name)
     if name == "__version__":
         return import_module("importlib.metadata").version("hybridcc")
     raise AttributeError(f"module 'hybridcc' has no attribute {name!r}")

@@ -35,10 +35,9 @@ class Layer:
 
 class Predictor:
     def __init__(
-        self, centre: Doubles, gain: Doubles, limit: Floats, layers: tuple[Layer, ...]
+        self, centre: Doubles, gain: Doubles, low: Floats, high: Floats, layers: tuple[Layer, ...]
     ) -> None: ...
-    def run(self, engine: Engine, table: Floats | Doubles) -> Floats | None:
-        """None if the table is not finite."""
+    def run(self, engine: Engine, table: Floats | Doubles) -> Floats: ...
 
 class Descent:
     def __init__(
@@ -130,12 +129,22 @@ def hash_rows(engine: Engine, table: Floats | Doubles, out: NDArray[np.uint64]) 
 def add_moments(
     engine: Engine, table: Floats | Doubles, weights: Doubles, origin: Doubles, moments: Doubles
 ) -> None: ...
+def expand(
+    engine: Engine,
+    table: Floats | Doubles,
+    wiring: Indices,
+    constants: Doubles,
+    values: Doubles,
+    folds: NDArray[np.uint8],
+    out: Doubles,
+) -> None: ...
 def standardise(
     engine: Engine,
     table: Floats | Doubles,
     centre: Doubles,
     gain: Doubles,
-    limit: Floats,
+    low: Floats,
+    high: Floats,
     axes: Floats,
     correction: Floats,
     out: Values,
@@ -163,6 +172,7 @@ def train_block(
     bias: Floats,
     frozen_outputs: Floats,
     carry: float,
+    frozen_layer: Layer | None = None,
     period: int = 0,
     share: float = 1,
     board: NDArray[np.uint8] | None = None,

@@ -1,7 +1,7 @@
 """The array types that pass between modules."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,19 @@ Array = NDArray[Any]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
-# Scaled rows: floats, or compact ones with a byte for each value and one more for an exponent.
+# Scaled rows: float32, or int8 with an offset of 128, and one more byte for an exponent.
 Values = NDArray[Any]
 
 _CHUNK_VALUES = 1 << 22
+
+
+class Rows(Protocol):
+    """An array, or something that makes an array of the rows that it is asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: Any, /) -> Array: ...
 
 
 def spans(rows: int, columns: int) -> list[slice]:
@@ -22,8 +31,8 @@ def spans(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def empty_values(rows: int, columns: int, compact: bool) -> Values:
-    return np.empty((rows, columns + compact), np.uint8 if compact else np.float32)
+def empty_values(rows: int, columns: int, int8: bool) -> Values:
+    return np.empty((rows, columns + int8), np.uint8 if int8 else np.float32)
 
 
 def columns_of(values: Values) -> int:
@@ -43,11 +52,14 @@ def native(table: Array) -> Array:
     return np.require(table, dtype, ["C", "A"])
 
 
-def chunks(table: Array) -> Iterator[tuple[slice, Array]]:
-    return ((rows, native(table[rows])) for rows in spans(*table.shape))
+def chunks(table: Rows, part: slice = slice(None)) -> Iterator[tuple[slice, Array]]:
+    first, last, _ = part.indices(len(table))
+    for run in spans(last - first, table.shape[1]):
+        rows = slice(first + run.start, min(first + run.stop, last))
+        yield rows, native(table[rows])
 
 
-def chosen_chunks(table: Array, chosen: Indices) -> Iterator[tuple[slice, Array]]:
+def chosen_chunks(table: Rows, chosen: Indices) -> Iterator[tuple[slice, Array]]:
     """Like ``chunks(table[chosen])``, but each is gathered late, and fits a core's cache."""
     step = max(1, _CHUNK_VALUES // 16 // table.shape[1])
     runs = (slice(start, start + step) for start in range(0, len(chosen), step))

@@ -5,13 +5,13 @@ from os import PathLike
 from typing import Any
 
 from hybridcc.io.archive import ModelFileError, assembling, read_archive
-from hybridcc.models.base import Estimator
+from hybridcc.estimators.base import Estimator
 
 
 def load(path: str | PathLike[str]) -> Any:
     """Open a model or a face database. No code in the file is ever run."""
     contents = read_archive(path)
-    kind = str(contents.facts.get("kind"))
+    kind = str(contents.metadata.get("kind"))
     if kind == "FaceRecognizer":
         restore = import_module("hybridcc.faces").FaceRecognizer.from_contents
     elif kind in ("OCONIndex", "OCONClass"):

@@ -7,8 +7,8 @@ from sklearn.base import is_classifier
 
 from hybridcc.cli.job import Job
 from hybridcc.loading import load
-from hybridcc.models.base import Estimator
-from hybridcc.models.cascade.base import Cascade
+from hybridcc.estimators.base import Estimator
+from hybridcc.estimators.cascade.base import Cascade
 from hybridcc.wording import count
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 import hybridcc
 from hybridcc.cli.job import Job
 from hybridcc.parallel import Workers
-from hybridcc.parallel.cards import NO_CARD, visible_cards
+from hybridcc.parallel.gpus import NO_GPU, visible_gpus
 from hybridcc.parallel.cores import PINNED
 from hybridcc.parallel.launcher import mpi_library
 from hybridcc.parallel.workers import simd_levels
@@ -41,8 +41,8 @@ def doctor(job: Job) -> None:
 def _cards() -> str:
     try:
         return (
-            ", ".join(f"{card.name} ({card.bytes / 2**30:.0f} GiB)" for card in visible_cards())
-            or NO_CARD
+            ", ".join(f"{card.name} ({card.bytes / 2**30:.0f} GiB)" for card in visible_gpus())
+            or NO_GPU
         )
     except (ValueError, OSError) as error:
         return str(error)

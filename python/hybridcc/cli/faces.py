@@ -61,7 +61,7 @@ def _quiet(logger: str, level: int) -> Iterator[None]:
 @contextmanager
 def _changing(job: Job, path: Path) -> Iterator[None]:
     # The network's rounds would only be mistaken for face scores.
-    with _quiet("hybridcc.models", logging.WARNING), ExitStack() as stack:
+    with _quiet("hybridcc.estimators", logging.WARNING), ExitStack() as stack:
         with job.comm.together():
             if job.speaks:
                 stack.enter_context(locked(path))
@@ -90,7 +90,7 @@ def enroll(
         gallery = recognizer.read_gallery(folder)
         others = recognizer.read_background(background) if background else Gallery()
     with _changing(job, output):
-        if job.comm.from_first(output.exists() and output.stat().st_size > 0) and not replace:
+        if job.comm.broadcast(output.exists() and output.stat().st_size > 0) and not replace:
             old = open_database(job, output, given)
             if add:
                 recognizer = old

@@ -11,9 +11,9 @@ from skimage.util import montage
 from sklearn.base import is_classifier
 
 from hybridcc.arrays import Array
-from hybridcc.models import CNNClassifier, HopfieldClassifier, OCONClassifier, RBFClassifier
-from hybridcc.models.cascade.base import Cascade
-from hybridcc.models.cascade.network import Network
+from hybridcc.estimators import CNNClassifier, HopfieldClassifier, OCONClassifier, RBFClassifier
+from hybridcc.estimators.cascade.base import Cascade
+from hybridcc.estimators.cascade.network import Network
 
 _MOST_GROUPS = 24
 _MOST_TILES = 36

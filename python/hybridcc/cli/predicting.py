@@ -20,7 +20,7 @@ from hybridcc.io.table import Table
 from hybridcc.io.tables import pieces
 from hybridcc.io.targets import as_known_labels
 from hybridcc.loading import load_estimator
-from hybridcc.models.tabular import model_input, schema_of
+from hybridcc.estimators.tabular import model_input, schema_of
 from hybridcc.parallel import Workers
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ def _through(
         if not taken:
             break
         yield from chain.from_iterable(job.comm.gather(mine))
-    if not job.comm.total(rows):
+    if not job.comm.allreduce(rows):
         raise TableError(f"{path}: it has no rows of data")
     Gaps.report(path, job.comm.allgather(gaps))
 

@@ -13,8 +13,8 @@ from hybridcc.cli.job import Job
 from hybridcc.io.schema import Schema
 from hybridcc.io.tables import table_files
 from hybridcc.io.training import Request, read_training_table
-from hybridcc.models import CLASSIFIERS, CascadeRegressor
-from hybridcc.models.images import ImageClassifier
+from hybridcc.estimators import CLASSIFIERS, CascadeRegressor
+from hybridcc.estimators.images import ImageClassifier
 from hybridcc.parallel import Communicator, Workers
 from hybridcc.wording import count
 
@@ -54,7 +54,7 @@ def read(job: Job, request: Request, parameters: dict[str, Any]) -> tuple[Schema
         labels = set[Any]().union(*shards.allgather(set(answers.tolist())))
         goal = f"classification, {len(labels):,} classes"
     job.note(
-        f"{count(shards.total(len(inputs)), 'row')}, {count(inputs.shape[1], 'input')}; {goal}"
+        f"{count(shards.allreduce(len(inputs)), 'row')}, {count(inputs.shape[1], 'input')}; {goal}"
         + " (guessed from the target; --task overrides)" * (request.task == "auto")
     )
     if words := [feature.name for feature in schema.features if feature.categories is not None]:
@@ -76,7 +76,7 @@ def new_model(job: Job, schema: Schema, parameters: dict[str, Any], model: str =
 
 
 def train(job: Job, request: Request, output: Path, name: str, parameters: dict[str, Any]) -> None:
-    paths = list(filter(None, job.comm.from_first((output, parameters.get("checkpoint")))))
+    paths = list(filter(None, job.comm.broadcast((output, parameters.get("checkpoint")))))
     with job.comm.together():
         sources = table_files(request.path)
         for path in paths:

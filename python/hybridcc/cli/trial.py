@@ -14,7 +14,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from hybridcc.cli import training
 from hybridcc.cli.job import Job, started
 from hybridcc.io.training import Request
-from hybridcc.models.preparation.sampling import hash_rows
+from hybridcc.encoding.rows import hash_rows
 from hybridcc.parallel import Communicator, Workers
 
 MARK = "trial: "
@@ -37,7 +37,7 @@ class Trial(NamedTuple):
         workers = Workers(job.mpi, self.parameters["n_threads"])
         shards = job.comm if self.parameters["data"] == "sharded" else Communicator()
         # Chosen by content, so that every layout is judged on the same rows.
-        one_in = max(10, shards.total(len(inputs)) // 20_000)
+        one_in = max(10, shards.allreduce(len(inputs)) // 20_000)
         judges = hash_rows(workers.engine, inputs) % one_in == 0
         tests, truth = inputs[judges], shards.concatenate(answers[judges])
         inputs, answers, runs = inputs[~judges], answers[~judges], []

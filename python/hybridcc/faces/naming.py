@@ -10,9 +10,9 @@ from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.space import Space, in_chunks
 from hybridcc.io.archive import Contents, checked, under, within
-from hybridcc.models import CLASSIFIERS, CascadeClassifier, HopfieldClassifier
-from hybridcc.models.base import Estimator
-from hybridcc.models.images import ImageClassifier
+from hybridcc.estimators import CLASSIFIERS, CascadeClassifier, HopfieldClassifier
+from hybridcc.estimators.base import Estimator
+from hybridcc.estimators.images import ImageClassifier
 from hybridcc.parallel import Communicator, one_blas_thread
 
 MODELS = (*CLASSIFIERS, "nearest")

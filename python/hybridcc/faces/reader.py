@@ -95,7 +95,7 @@ class Reader:
         if any(theirs != labels for theirs in comm.allgather(labels)):
             raise ValueError("the ranks were given different files")
         results: list[list[Reading] | str] = []
-        size = _BATCH_A_THREAD * comm.size * comm.from_first(workers.threads)
+        size = _BATCH_A_THREAD * comm.size * comm.broadcast(workers.threads)
         with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
             # Built once here, not by every thread at once.
             _ = templates() if self.modality == "photos" else finder(TEMPLATES[0])

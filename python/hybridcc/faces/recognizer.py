@@ -240,7 +240,7 @@ class FaceRecognizer:
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
-        recognizer = cls(**{name: contents.facts["parameters"][name] for name in _SAVED})
+        recognizer = cls(**{name: contents.metadata["parameters"][name] for name in _SAVED})
         recognizer.gallery_, recognizer.background_, recognizer._trained = database.unpack(contents)
         return recognizer
 

@@ -83,7 +83,7 @@ def train(
                 threshold = evidence.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
                 found.append((Judge(space, evidence, threshold, None), evidence.linear_model()))
     judges = []
-    for judge, start in workers.comm.from_first(found):
+    for judge, start in workers.comm.broadcast(found):
         if network is not None and len(gallery.people) > 1:
             photos = not isinstance(judge.space, ScanSpace)
             namer = Namer.learn(

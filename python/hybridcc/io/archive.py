@@ -15,9 +15,10 @@ import numpy as np
 
 from hybridcc.arrays import Array
 from hybridcc.io.atomic import replacing
+from hybridcc.io.migrations import upgrade
 from hybridcc.io.npy import read_npy
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 4 << 30
 MOST_MANIFEST_BYTES = 64 << 20
 
@@ -26,8 +27,13 @@ _CHECKSUMS = "SHA256SUMS"
 
 
 class Contents(NamedTuple):
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     arrays: dict[str, Array]
+
+    @classmethod
+    def joined(cls, *parts: "Contents") -> "Contents":
+        metadata = {key: value for part in parts for key, value in part.metadata.items()}
+        return cls(metadata, {name: a for part in parts for name, a in part.arrays.items()})
 
 
 def under(folder: str, arrays: dict[str, Array]) -> dict[str, Array]:
@@ -75,7 +81,7 @@ def assembling(path: str | PathLike[str]) -> Iterator[None]:
 
 
 def write_archive(path: str | PathLike[str], contents: Contents, mode: int | None = None) -> None:
-    manifest = {"format": "hybridcc", "version": VERSION, **contents.facts}
+    manifest = {"format": "hybridcc", "version": VERSION, **contents.metadata}
     members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode()}
     for name, array in contents.arrays.items():
         buffer = io.BytesIO()
@@ -117,12 +123,12 @@ def _read(archive: zipfile.ZipFile) -> Contents:
 
     # The version comes first: a later format may check itself in another way.
     try:
-        facts = json.loads(_member(archive, entries[_MANIFEST]))
+        metadata = json.loads(_member(archive, entries[_MANIFEST]))
     except json.JSONDecodeError as error:
         raise ValueError(f"its manifest is damaged ({error})") from error
-    if not isinstance(facts, dict) or facts.pop("format", None) != "hybridcc":
+    if not isinstance(metadata, dict) or metadata.pop("format", None) != "hybridcc":
         raise ValueError("it is not a hybridcc file")
-    version = facts.pop("version", None)
+    version = metadata.pop("version", None)
     if isinstance(version, int) and version > VERSION:
         raise ValueError(
             f"its format version {version} is newer than this release's {VERSION}; upgrade hybridcc"
@@ -132,14 +138,18 @@ def _read(archive: zipfile.ZipFile) -> Contents:
         raise ValueError("it was altered: its members have been compressed")
 
     members = {name: _member(archive, entry) for name, entry in entries.items()}
-    if members.pop(_CHECKSUMS, None) != _checksums(members) or version != VERSION:
+    if members.pop(_CHECKSUMS, None) != _checksums(members) or version not in range(1, VERSION + 1):
         raise ValueError("it was altered or damaged: the checksums do not match")
     del members[_MANIFEST]
     arrays = {}
     for name in list(members):
         data = members.pop(name)
         arrays[name.removesuffix(".npy")] = read_npy(io.BytesIO(data), len(data))
-    return Contents(facts, arrays)
+    try:
+        upgrade(version, metadata, arrays)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"its parts do not fit together ({error})") from error
+    return Contents(metadata, arrays)
 
 
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:

@@ -61,7 +61,7 @@ class Communicator:
             target[:] = source
 
     @contextmanager
-    def board(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
+    def shared_buffer(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
         """Zeroed memory that all ranks share, if they are few and on one node. See board.hpp."""
         yield None
 
@@ -78,12 +78,12 @@ class Communicator:
         """Let an exception out only if every rank has one. Otherwise end the whole job with it."""
         yield
 
-    def from_first(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """The value that rank 0 passed."""
         values: list[Any] = self.allgather(value if self.rank == 0 else None)
         return values[0]
 
-    def total(self, value: Any) -> Any:
+    def allreduce(self, value: Any) -> Any:
         """The sum of the ranks' values. It is taken in order, so it has the same bits on all."""
         first, *rest = self.allgather(value)
         return sum(rest, first)

@@ -121,7 +121,7 @@ class MPICommunicator(Communicator):
             self._wait(requests)
 
     @contextmanager
-    def board(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
+    def shared_buffer(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
         if not 1 < self.size <= _MOST_ON_BOARD or size > _LARGEST_BOARD or not self._on_one_node:
             yield None
             return

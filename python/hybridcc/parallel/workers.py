@@ -6,12 +6,16 @@ import math
 import os
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from hybridcc import _core
-from hybridcc.parallel.cards import NO_CARD, choose_cards, visible_cards
+from hybridcc.arrays import Array, spans
+from hybridcc.parallel.gpus import NO_GPU, choose_gpus, visible_gpus
 from hybridcc.parallel.communicator import Communicator
 from hybridcc.parallel.cores import Placement, thread_count
 from hybridcc.parallel.launcher import launched_ranks_on_node
@@ -75,10 +79,10 @@ class Workers:
         placements, all_levels, devices = zip(
             *self.comm.allgather((self.placement, levels, device)), strict=True
         )
-        self.card: Any = None
-        self.card_names: list[str | None] = []  # For each rank, if any has a card.
+        self.gpu: Any = None
+        self.gpu_names: list[str | None] = []  # For each rank, if any has a card.
         if set(devices) != {"cpu"}:
-            self._take_cards(device)
+            self._take_gpus(device)
 
         # Ranks must round alike, so they use the best level that all of them have.
         common = [level for level in levels if all(level in theirs for theirs in all_levels)]
@@ -114,23 +118,23 @@ class Workers:
             self.shards.size > 1,
         )
 
-    def _take_cards(self, device: str) -> None:
+    def _take_gpus(self, device: str) -> None:
         with self.comm.together():
-            cards = [] if device == "cpu" else visible_cards()
+            cards = [] if device == "cpu" else visible_gpus()
             if device == "cuda" and not cards:
-                raise ValueError(NO_CARD)
-        choice = choose_cards(self.comm.allgather((device, [card.uuid for card in cards])))[
+                raise ValueError(NO_GPU)
+        choice = choose_gpus(self.comm.allgather((device, [card.uuid for card in cards])))[
             self.comm.rank
         ]
-        self.card = None if choice is None else cards[choice]
-        self.card_names = self.comm.allgather(self.card and self.card.name)
-        if not any(self.card_names):
-            raise ValueError(NO_CARD)
+        self.gpu = None if choice is None else cards[choice]
+        self.gpu_names = self.comm.allgather(self.gpu and self.gpu.name)
+        if not any(self.gpu_names):
+            raise ValueError(NO_GPU)
 
     @property
     def devices(self) -> str:
         """What does the arithmetic, in a few words."""
-        kinds = Counter(name or f"{self.simd} kernels" for name in self.card_names)
+        kinds = Counter(name or f"{self.simd} kernels" for name in self.gpu_names)
         return (
             ", ".join(f"{ranks} × {kind}" for kind, ranks in kinds.items())
             or f"{self.simd} kernels"
@@ -153,8 +157,25 @@ class Workers:
 
     def seconds(self) -> float:
         """Time since the job began, by rank 0's clock. A collective call."""
-        return self.comm.from_first(time.perf_counter() - self._clock.started)
+        return self.comm.broadcast(time.perf_counter() - self._clock.started)
 
     def out_of_time(self) -> bool:
         """Whether any rank has passed `max_time`. A collective call."""
         return any(self.comm.allgather(self._clock.is_late()))
+
+
+def map_rows(
+    run: Callable[[_core.Engine, Array], Array], table: Array, widest: int, n_threads: int | None
+) -> Array:
+    """What `run` gives for each row, in this process. It holds up to `widest` values for one."""
+    if len(table) <= 1:  # Counting the cores would take longer than the row does.
+        return run(single_engine(), table)
+    engine, runs = Workers(None, n_threads).engine, spans(len(table), widest)
+    first = run(engine, table[runs[0]])
+    if len(runs) == 1:
+        return first
+    outputs = np.empty((len(table), *first.shape[1:]), first.dtype)
+    outputs[runs[0]] = first
+    for rows in runs[1:]:
+        outputs[rows] = run(engine, table[rows])
+    return outputs

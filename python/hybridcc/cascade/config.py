@@ -1,0 +1,256 @@
+"""All that a fit does differently for different parameters, tables and machines, decided once."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hybridcc.tune import T
+
+LARGE_TABLE = 8000  # Rows.
+LEAST_CANDIDATE = 32  # Units.
+
+
+@dataclass(eq=False, repr=False)
+class Parameters:
+    """What a user can set. `CascadeClassifier` describes them."""
+
+    growth: str = "block"
+    _: KW_ONLY
+    max_units: int = 2048
+    max_time: float | None = None
+    early_stopping: bool = True
+    validation_fraction: float | None = None
+    patience: int | None = None
+    categorical_features: Any = None
+    block_size: int | None = None
+    steps: int | None = None
+    learning_rate_scale: float = 1.0
+    activation: str = "sigmoid"
+    pool_size: int | None = None
+    siblings: bool = False
+    n_threads: int | None = None
+    comm: Any = None
+    data: str = "replicated"
+    exchange: str = "auto"
+    device: str = "cpu"
+    precision: str = "auto"
+    checkpoint: str | PathLike[str] | None = None
+    warm_start: bool = False
+    verbose: bool = False
+    random_state: Any = None
+
+
+class Sizes(NamedTuple):
+    """Of the whole table, over all shards."""
+
+    rows: int
+    columns: int
+    quantities: int  # Columns that are not categories.
+    outputs: int
+    rarest_share: float | None = None  # Of the rarest class; None for a regression.
+    given_validation: bool = False
+    given_start: bool = False
+
+
+class Machine(NamedTuple):
+    ranks: int = 1
+    sharded: bool = False
+    gpus: bool = False
+    fast_int8: bool = False
+
+
+class Preset(NamedTuple):
+    """One strength of regularisation."""
+
+    length: float  # The share of the usual number of steps.
+    ridge: float  # The L2 penalty, against the mean loss of a row.
+    decay: float = 0  # AdamW's decoupled weight decay.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """docs/algorithm.md explains the values."""
+
+    # Encoding.
+    bins: int
+    whiten: bool
+    # Validation. Each fold holds out `validation_share` of the rows, and grows a network. Their
+    # average is the model, unless `refit` grows one more on all the rows.
+    folds: int
+    validation_share: float
+    refit: bool
+    # Stopping.
+    max_units: int
+    patience: int
+    grace: int  # Further rounds that may fail before the first gain.
+    extrapolate: bool  # Whether to stop when the shrinking gains predict a failed round.
+    # Regularisation, from weak to strong. Without `search`, a round tries only one preset.
+    direct_presets: tuple[Preset, ...]
+    presets: tuple[Preset, ...]
+    search: bool
+    tie: float  # The standard errors within which the stronger of two presets wins.
+    # A round.
+    growth: str
+    block_size: int
+    pool_size: int
+    learning_rate_scale: float
+    steps: float
+    most_steps_by_fan_in: float
+    batch: int
+    direct_steps: tuple[int, ...]
+    direct_batch: int
+    centroids: bool
+    label_smoothing: float
+    logit_shrinkage: float
+    gentle_start: bool
+    activation: str
+    siblings: bool
+    # The trainer.
+    device: str
+    precision: str
+    cache_outputs: bool
+    sharing: str
+    exchange: str
+
+    def steps_for(self, fan_in: int, preset: Preset) -> int:
+        most = max(200, self.most_steps_by_fan_in / fan_in)
+        return math.ceil(min(self.steps, most) * preset.length)
+
+
+def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
+    rows, classes = sizes.rows, sizes.rarest_share is not None
+    large, blocks = rows > LARGE_TABLE, given.growth == "block"
+    # A given network reads the inputs as they are, and may rely on detail that int8 lacks.
+    fresh_blocks = blocks and not sizes.given_start
+    few_shot = classes and sizes.outputs > 2 and rows < 50 * sizes.outputs
+    block_size = (given.block_size or _block_size(sizes, machine)) if blocks else 1
+    folds, share, refit = _validation(given, sizes, block_size)
+    sharing, exchange = _sharing(given, sizes, machine)
+    shards = machine.ranks if machine.sharded else 1
+    steps, batch = _schedule(rows, given.steps, shards if sharing == "rows" else 1, machine.gpus)
+    cache_outputs = not blocks or sizes.outputs <= max(1024, (1 << 26) / rows)
+    int8 = (
+        fresh_blocks
+        and classes
+        and cache_outputs
+        and not few_shot
+        and given.max_units > 0
+        and block_size >= 48  # Fewer units spend more on gathering rows than on products.
+        and allows_int8(given.precision, machine, rows, sizes.columns + given.max_units)
+    )
+    direct, presets = _presets(rows, classes and not large) if blocks else ((Preset(1, 0),),) * 2
+    return Config(
+        bins=_bins(sizes) * fresh_blocks,
+        whiten=fresh_blocks and large,
+        folds=folds,
+        validation_share=share,
+        refit=refit,
+        max_units=given.max_units,
+        patience=given.patience or (25 if not blocks else 1 if large or not folds else T("pat", 2)),
+        grace=int(given.patience is None and (large or not folds)),
+        extrapolate=large and folds > 0,
+        direct_presets=direct,
+        presets=presets,
+        search=folds > 0 and not large,
+        tie=T("tiec", 0.3) if classes else T("tier", 1),
+        growth=given.growth,
+        block_size=block_size,
+        pool_size=given.pool_size or (machine.ranks if blocks else 8),
+        learning_rate_scale=given.learning_rate_scale * T("lr", 1),
+        steps=steps if blocks else given.steps or 200,
+        most_steps_by_fan_in=math.inf if large or given.steps else T("msf", 200_000),
+        batch=batch,
+        direct_steps=(200, 2000) if large else (200,),
+        direct_batch=max(min(120, rows) // shards, min(24, rows)),
+        centroids=fresh_blocks and few_shot and sizes.columns <= 1024,
+        # Smoothing must stay small beside the rarest class, or it would swamp its probabilities.
+        label_smoothing=T("smooth", 0.07) * min(1, 2 * sizes.outputs * (sizes.rarest_share or 0)),
+        logit_shrinkage=T("carry", 0.7) if classes else T("carryr", 1),
+        gentle_start=classes and large,
+        activation=given.activation,
+        siblings=given.siblings,
+        device="cuda" if machine.gpus else "cpu",
+        precision="int8" if int8 else "float",
+        cache_outputs=cache_outputs,
+        sharing=sharing,
+        exchange=exchange,
+    )
+
+
+def allows_int8(precision: str, machine: Machine, rows: int, longest_sum: int) -> bool:
+    """A sum of many more than 100,000 products could overflow."""
+    fast = machine.fast_int8 and not machine.gpus
+    return precision == "auto" and fast and rows > LARGE_TABLE and longest_sum <= 100_000
+
+
+def _bins(sizes: Sizes) -> int:
+    """Bins let a network follow steps and kinks. Many columns or classes leave no room for them."""
+    room = T("binroom", 256) // max(1, sizes.quantities * sizes.outputs)
+    return int(min(room, T("bins", 8), math.sqrt(sizes.rows) / 4))
+
+
+def _block_size(sizes: Sizes, machine: Machine) -> int:
+    """Where a unit is cheap, fewer and wider blocks get further in the same time."""
+    if sizes.rows <= LARGE_TABLE:
+        return T("block", 128)
+    if machine.gpus:
+        return 256
+    return 192 if sizes.rarest_share is not None and sizes.columns < 256 else T("blockl", 128)
+
+
+def _validation(given: Parameters, sizes: Sizes, block_size: int) -> tuple[int, float, bool]:
+    """The folds, the share of the rows that each holds out, and whether to refit."""
+    if sizes.given_validation or (given.early_stopping and given.validation_fraction):
+        return 1, 0.0 if sizes.given_validation else given.validation_fraction or 0, False
+    if not given.early_stopping:
+        return 0, 0.0, False
+    # Fewer than 800 rows cannot tell two rounds apart, or calibrate probabilities.
+    held_out = min(np.clip(sizes.rows / 20, 800, 20_000), (1 << 24) / sizes.outputs)
+    share = float(min(held_out / sizes.rows, 1 / 5))
+    folds = int(np.clip(T("foldrows", 30_000) // sizes.rows, 1, 5))
+    if (
+        given.growth == "block"
+        and not sizes.given_start
+        and given.max_units >= 2 * folds * block_size
+    ):
+        return folds, share, False
+    # One network is wanted, so the folds need only say when to stop it.
+    return (1, share, False) if sizes.rows > LARGE_TABLE else (folds, share, True)
+
+
+def _sharing(given: Parameters, sizes: Sizes, machine: Machine) -> tuple[str, str]:
+    """How ranks share a block, and how often they exchange numbers."""
+    if machine.gpus:
+        many = "pool" if machine.sharded else "speed"
+        return many if machine.ranks > 1 else "none", given.exchange
+    if given.exchange != "round":
+        return "rows" if machine.sharded else "units", given.exchange
+    # A shard of a few rows cannot train a candidate alone.
+    too_few = machine.sharded and sizes.rows < 500 * machine.ranks
+    return ("rows", "auto") if too_few else ("pool", "round")
+
+
+def _schedule(rows: int, given_steps: int | None, shards: int, gpu: bool) -> tuple[float, int]:
+    """The steps of a round, and the rows that one of `shards` takes in each."""
+    batch = 12 * min(max(round(math.sqrt(rows) / 12), 2), 40)
+    steps = max(min(1000, T("seen", 100_000) / batch), T("epochs", 2.5) * rows / batch)
+    if gpu and rows > LARGE_TABLE:  # It takes hardly longer over a large batch than a small one.
+        larger = 128 * math.ceil(min(max(2 * batch, rows / 100), 16_384) / 128)
+        return given_steps or min(steps, max(500, steps * batch / larger)), larger
+    # A long round is shared by taking fewer steps, and a short one by taking smaller batches.
+    fewer = 1 if given_steps else min(max(1, steps / 1000), shards)
+    own_batch = max(6 * math.ceil(batch * fewer / shards / 6), min(batch, 60))
+    return (given_steps or steps) / fewer, own_batch
+
+
+def _presets(rows: int, few_labels: bool) -> tuple[tuple[Preset, ...], tuple[Preset, ...]]:
+    """For the direct weights, and for blocks."""
+    direct = tuple(Preset(1, ridge / rows) for ridge in T("direct", (0.03, 1, 10, 100)))
+    if few_labels:
+        strengths = T("pc", ((1, 0, 0.1), (0.5, 0, 1), (0.25, 3, 3)))
+    else:
+        strengths = T("pr", ((1, 0, 0.04), (1, 1.5, 0.3), (0.5, 10, 1)))
+    return direct, tuple(Preset(length, ridge / rows, decay) for length, ridge, decay in strengths)

@@ -1,0 +1,145 @@
+"""One fit: from examples to a config, an encoder, a dataset and a grown model."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Rows
+from hybridcc.cascade import int8
+from hybridcc.cascade.checkpoint import Checkpoint, Saved
+from hybridcc.cascade.config import Config, Machine, Parameters, Sizes, resolve
+from hybridcc.cascade.dataset import prepare
+from hybridcc.cascade.growth import UNFINISHED, Round, State, grow
+from hybridcc.cascade.model import CascadeModel
+from hybridcc.cascade.network import Network
+from hybridcc.cascade.regularisation import PresetSearch
+from hybridcc.cascade.validation import Validation
+from hybridcc.encoding.encoder import InputEncoder
+from hybridcc.encoding.examples import Examples
+from hybridcc.encoding.scaling import Scaler
+from hybridcc.encoding.whitening import whiten_main_axes
+from hybridcc.parallel import Workers
+
+
+def machine_of(workers: Workers) -> Machine:
+    sharded, gpus = workers.shards.size > 1, bool(workers.gpu_names)
+    return Machine(workers.comm.size, sharded, gpus, _core.has_fast_bytes(workers.simd))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    workers: Workers
+    parameters: Parameters
+    saved_parameters: dict[str, Any]
+    examples: Examples
+    validation: tuple[Array, Array, Array] | None  # Slots, answers and weights.
+    earlier: CascadeModel | None  # What a warm start grows on from.
+    linear_start: Doubles | None  # Intercepts, and then coefficients of the raw columns.
+    seed: int
+    checkpoint: Checkpoint | None
+    report: Callable[[Round], None]
+
+    def run(self) -> tuple[Config, CascadeModel]:
+        """A collective call."""
+        saved = self.checkpoint.read() if self.checkpoint else None
+        config = resolve(self.parameters, self._sizes(), machine_of(self.workers))
+        if saved:
+            config = replace(config, **saved.choices)
+            self.workers.count_earlier(saved.state.history[-1]["seconds"])
+        encoder, unscaled = self._encode(config)
+        if saved:  # BLAS may round the whitening differently on this node.
+            encoder = replace(encoder, scaler=saved.model.encoder.scaler)
+
+        def attempt(precision: str) -> tuple[Config, CascadeModel]:
+            own, resumed = replace(config, precision=precision), precision == config.precision
+            seed = saved.seed if saved else self.seed
+            return own, self._grow(own, encoder, unscaled, seed, saved if resumed else None)
+
+        return int8.or_else_float(attempt, config.precision)
+
+    def _sizes(self) -> Sizes:
+        examples, shards, rarest = self.examples, self.workers.shards, None
+        sample, slots = examples.sample, examples.schema.slots
+        if examples.n_classes:
+            labels = examples.answers[sample.rows]
+            masses = shards.allreduce(np.bincount(labels, sample.weights, examples.n_classes))
+            rarest = float(masses[masses > 0].min() / masses.sum())
+        return Sizes(
+            rows=shards.allreduce(len(sample)),
+            columns=len(slots),
+            quantities=slots.count(0),
+            outputs=examples.targets.n_outputs,
+            rarest_share=rarest,
+            given_validation=self.validation is not None,
+            given_start=self.earlier is not None or self.linear_start is not None,
+        )
+
+    def _encode(self, config: Config) -> tuple[InputEncoder, Rows]:
+        workers, examples = self.workers, self.examples
+        if self.earlier:
+            encoder, unscaled = self.earlier.encoder.refit(workers, examples)
+            ignored = (encoder.scaler.gain == 0) & (encoder.scaler.low < encoder.scaler.high)
+            if names := sorted(set(np.compress(ignored, encoder.column_of_each_input()).tolist())):
+                message = f"columns {names} were constant in the first fit, and stay ignored"
+                warnings.warn(message, stacklevel=6)
+            return encoder, unscaled
+        if self.linear_start is not None:
+            return InputEncoder.plain(workers, examples, "fit_from"), examples.table
+        encoder, unscaled = InputEncoder.fit(workers, examples, config.bins)
+        if config.whiten:
+            scaler = whiten_main_axes(workers, encoder.scaler, unscaled, examples.sample)
+            encoder = replace(encoder, scaler=scaler)
+        return encoder, unscaled
+
+    def _grow(
+        self, config: Config, encoder: InputEncoder, unscaled: Rows, seed: int, saved: Saved | None
+    ) -> CascadeModel:
+        workers = self.workers
+        dataset = prepare(workers, config, encoder, unscaled, self.examples, self.validation, seed)
+        validation = Validation(workers, config, dataset, seed)
+        state = State.begin(validation, self._start(encoder.scaler), warm=self.earlier is not None)
+        if saved:
+            state = saved.state
+            has_room = validation.room(state.latest) > 0
+            if state.stop_reason == "max_time" and has_room and not workers.out_of_time():
+                state.stop_reason = UNFINISHED
+        for _ in grow(state, validation, PresetSearch(validation)):
+            # Out of time, the rounds that there are must do.
+            if dataset.check and not workers.out_of_time():
+                dataset.check.of_round(validation.caches[0], state.latest.trained[0].network)
+            if self.checkpoint:
+                self.checkpoint.write(self._model(encoder, state), state, config, seed)
+            if workers.comm.rank == 0:
+                self.report(state.history[-1])
+        return self._model(encoder, state)
+
+    def _start(self, scaler: Scaler) -> Network | None:
+        if (linear := self.linear_start) is None:
+            return self.earlier.network if self.earlier else None
+        blank = Network.blank(len(scaler.gain), self.examples.n_classes)
+        if linear.shape != blank.output.weights.shape or not np.isfinite(linear).all():
+            raise ValueError("linear_start must be finite, of shape (1 + n_features, n_classes)")
+        intercepts = linear[0] + (scaler.centre[:, None] * linear[1:]).sum(axis=0)
+        weights = np.vstack([intercepts, linear[1:] * scaler.scale[:, None]])
+        return blank.with_output(weights.astype(np.float32))
+
+    def _model(self, encoder: InputEncoder, state: State) -> CascadeModel:
+        factor, history = state.best.score.inverse_temperature, state.history
+        if earlier := self.earlier:
+            # The old units may have trained on the rows held out now, which would flatter them.
+            factor = min(factor, max(earlier.inverse_temperature, 1))
+            history = [entry for entry in earlier.history if entry["kept"]] + history
+        return CascadeModel(
+            encoder,
+            self.examples.targets,
+            state.best.network,
+            factor,
+            copy.deepcopy(history),
+            state.stop_reason,
+            self.saved_parameters,
+        )

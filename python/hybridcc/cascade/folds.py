@@ -1,0 +1,59 @@
+"""Which rows a network trains on, and which validate it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hybridcc.arrays import Array
+from hybridcc.cascade.config import Config
+from hybridcc.cascade.losses import Classification, Loss
+from hybridcc.encoding.rows import Sample
+from hybridcc.parallel import Communicator
+
+_LEAST_ROWS = 10
+
+
+class Fold(NamedTuple):
+    train: Sample
+    validation: Sample | None = None
+
+
+def plan_folds(
+    config: Config,
+    shards: Communicator,
+    sample: Sample,
+    keys: Array,
+    loss: Loss,
+    grouped: bool,
+    rng: np.random.Generator,
+) -> list[Fold]:
+    """Rows of one group are held out together, and so are copies. A collective call."""
+    if not config.folds:
+        return [Fold(sample)]
+    groups = np.unique(keys["group"][sample.rows], return_inverse=True)[1]
+    member = np.empty(groups.max(initial=-1) + 1, int)
+    member[groups] = np.arange(len(sample))
+    order = rng.permutation(member)
+    if isinstance(loss, Classification):
+        # Every k-th row of this order is a stratified sample. A class's only row is never held out.
+        labels = loss.targets[sample.rows]
+        order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]
+        sizes = shards.allreduce(np.bincount(labels, minlength=loss.n_outputs))
+        order = order[sizes[labels[order]] > 1]
+    counts = shards.allgather(len(order))
+    count, before = sum(counts), sum(counts[: shards.rank])
+    if count < (2 if grouped else _LEAST_ROWS):
+        return [Fold(sample)]
+
+    share = min(max(config.validation_share, 1 / count), 1 - 1 / count)
+    turns = (before + np.arange(len(order)) + 0.5) * share % 1 // share
+    turn_of_group = np.full(len(member), -1, np.int32)
+    turn_of_group[groups[order]] = turns.clip(0, config.folds)
+    folds, turn_of_row = [], turn_of_group[groups]
+    for turn in range(min(config.folds, round(1 / share))):
+        train, held_out = sample[turn_of_row != turn], sample[turn_of_row == turn]
+        if grouped:  # A row may have a copy in another group.
+            fresh = held_out[~np.isin(keys["inputs"][held_out.rows], keys["inputs"][train.rows])]
+            held_out = fresh if shards.allreduce(len(fresh)) else held_out
+        folds.append(Fold(train, held_out))
+    return folds + [Fold(sample)] * config.refit

@@ -1,0 +1,94 @@
+"""A trained cascade, which predicts, saves and loads without scikit-learn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Floats, native
+from hybridcc.cascade.layers import Packed
+from hybridcc.cascade.losses import softmax
+from hybridcc.cascade.network import Network
+from hybridcc.encoding.encoder import InputEncoder
+from hybridcc.encoding.targets import Targets
+from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
+from hybridcc.parallel.workers import map_rows
+
+ROUND = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
+STOP_REASONS = {
+    "stalled": "further rounds gained nothing",
+    "solved": "every training row was right",
+    "max_units": "max_units was reached",
+    "max_time": "max_time was reached",
+    "unfinished": "not yet; this is a checkpoint",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class CascadeModel(Packed):
+    encoder: InputEncoder
+    targets: Targets
+    network: Network
+    inverse_temperature: float
+    history: list[Any]
+    stop_reason: str
+    parameters: dict[str, Any]  # Of the estimator that grew it.
+
+    def predict(self, X: Any, n_threads: int | None = None) -> Array:
+        """Labels, or numbers with a column for each target if there are several."""
+        classes, scaler = self.targets.classes, self.targets.scaler
+        if classes is not None:
+            return classes[self._map(X, n_threads, lambda outputs: outputs.argmax(axis=1))]
+        assert scaler is not None
+        values = self._map(X, n_threads, scaler.undo)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def predict_proba(self, X: Any, n_threads: int | None = None) -> Doubles:
+        return self._map(X, n_threads, lambda logits: softmax(logits, self.inverse_temperature))
+
+    def outputs(self, engine: _core.Engine, slots: Array) -> Floats:
+        return self.native.run(engine, native(self.encoder.unscaled(engine, slots)))
+
+    def _map(self, X: Any, n_threads: int | None, finish: Any) -> Array:
+        widest = max(self.encoder.n_inputs, self.network.output.units)
+        slots = self.encoder.slots(X)
+        return map_rows(lambda e, rows: finish(self.outputs(e, rows)), slots, widest, n_threads)
+
+    @cached_property
+    def native(self) -> _core.Predictor:
+        """The whitening is folded into the weights, so that no row need pass through it."""
+        scaler, layers = self.encoder.scaler, (*self.network.hidden, self.network.output)
+        natives = tuple(layer.behind(scaler.axes, scaler.correction).native for layer in layers)
+        return _core.Predictor(*scaler.kernel_arguments, natives)
+
+    def to_contents(self) -> Contents:
+        own = {
+            "kind": "CascadeRegressor" if self.targets.classes is None else "CascadeClassifier",
+            "parameters": self.parameters,
+            "inverse_temperature": self.inverse_temperature,
+            "history": self.history,
+            "stop_reason": self.stop_reason,
+        }
+        parts = self.encoder, self.targets, self.network
+        return Contents.joined(Contents(own, {}), *(part.to_contents() for part in parts))
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> "CascadeModel":
+        encoder, targets = InputEncoder.from_contents(contents), Targets.from_contents(contents)
+        network = Network.from_contents(contents, encoder.n_inputs, targets.n_outputs)
+        metadata = contents.metadata
+        history, reason = list(metadata["history"]), metadata["stop_reason"]
+        if reason not in STOP_REASONS or not all(map(ROUND.format_map, history)):
+            raise ValueError("the history or the reason for stopping is unknown")
+        factor, parameters = float(metadata["inverse_temperature"]), dict(metadata["parameters"])
+        return cls(encoder, targets, network, factor, history, reason, parameters)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_archive(path, self.to_contents())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "CascadeModel":
+        contents = read_archive(path)
+        with assembling(path):
+            return cls.from_contents(contents)

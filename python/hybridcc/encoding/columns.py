@@ -1,0 +1,171 @@
+"""Each column of a table as numbers: its values, codes of categories, or the parts of a date."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hybridcc.arrays import Array
+from hybridcc.encoding import calendar, parsing
+from hybridcc.encoding.frames import Frame
+from hybridcc.encoding.parsing import MISSING, Spelling
+
+
+def normalised(word: str) -> str:
+    """A word without what tools vary: Unicode form, letter case, a final ".0", midnight."""
+    word = unicodedata.normalize("NFKC", word)
+    return re.sub(r"(?<=\d)(\.0|[ T]00:00:00(\.0+)?)$", "", word).casefold()
+
+
+def category_of(word: str) -> str:
+    # "Red" and "red" are one colour, but the single letters "a" and "A" are often two codes.
+    return normalised(word) if len(word) > 1 else word
+
+
+def as_text(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without outer spaces, and with "" for a gap."""
+    try:
+        return pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"column {name!r} holds {cells.type}, not numbers, text or dates"
+        ) from error
+
+
+def kind_of(cells: pa.ChunkedArray) -> str:
+    """What its type says: "number", "date", "time", "category", "text" or "empty"."""
+    kind, types = cells.type, pa.types
+    if types.is_dictionary(kind):
+        return "category"
+    if cells.null_count == len(cells):
+        return "empty"
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return "date"
+    if types.is_time(kind):
+        return "time"
+    numeric = types.is_integer, types.is_floating, types.is_decimal, types.is_boolean
+    return "number" if types.is_duration(kind) or any(test(kind) for test in numeric) else "text"
+
+
+def as_numbers(name: str, cells: pa.ChunkedArray, spelling: Spelling) -> Array:
+    """NaN for a gap. Dates count seconds from 1970, and times from midnight, by the wall clock."""
+    kind = kind_of(cells)
+    if kind == "empty":
+        return np.full(len(cells), np.nan, np.float32)
+    if kind != spelling.kind:
+        return parsing.parse(name, as_text(name, cells).cast(pa.string()), spelling)
+    if not pa.types.is_temporal(cells.type):
+        return np.asarray(cells.cast(pa.float32() if is_narrow(cells) else pa.float64(), False))
+    if kind == "date":
+        zoned = getattr(cells.type, "tz", None)
+        cells = (pc.local_timestamp(cells) if zoned else cells).cast(pa.timestamp("us"), False)
+    else:
+        cells = cells.cast(pa.time64("us") if kind == "time" else pa.duration("us"), False)
+    return np.asarray(cells.cast(pa.int64()).cast(pa.float64(), False)) / 1e6
+
+
+def is_narrow(cells: pa.ChunkedArray) -> bool:
+    """Whether float32 holds its values exactly."""
+    kind = cells.type
+    return kind == pa.float32() or (pa.types.is_primitive(kind) and kind.bit_width <= 16)
+
+
+@dataclass(frozen=True)
+class Column:
+    """`kind` is "number", "date", "time", "category" or "ignored"."""
+
+    name: str
+    kind: str = "number"
+    spelling: Spelling | None = None  # Of its text in training.
+    categories: tuple[str, ...] = ()  # The most frequent is first.
+    parts: tuple[str, ...] = ()  # Of a date or a time.
+
+    @property
+    def slots(self) -> list[int]:
+        """For each number that a cell becomes, how many categories it codes; 0 for a quantity."""
+        if self.kind in ("number", "category"):
+            return [len(self.categories)]
+        return [calendar.PARTS[part].categories for part in self.parts]
+
+    def read(self, cells: pa.ChunkedArray) -> list[Array]:
+        """An array for each slot. A category that training never saw is −1."""
+        if self.kind == "category":
+            text = as_text(self.name, cells).combine_chunks().dictionary_encode()
+            codes = [self._code(category_of(word)) for word in text.dictionary.to_pylist()]
+            return [np.array(codes, np.float32)[np.asarray(text.indices)]]
+        values = as_numbers(self.name, cells, self.spelling or Spelling(self.kind))
+        return [calendar.PARTS[part].of(values) for part in self.parts] or [values]
+
+    def _code(self, category: str) -> int:
+        return self._codes.get(category, self._gap_code if category in MISSING else -1)
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {category: code for code, category in enumerate(self.categories)}
+
+    @cached_property
+    def _gap_code(self) -> int:
+        """A file's "NA" is a frame's NaN, so one word for a gap stands in for another."""
+        return min((self._codes[word] for word in MISSING if word in self._codes), default=-1)
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value or key == "name"}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Column":
+        spelling = Spelling(**saved["spelling"]) if "spelling" in saved else None
+        categories, parts = (tuple(saved.get(key, ())) for key in ("categories", "parts"))
+        return cls(str(saved["name"]), saved["kind"], spelling, categories, parts)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of the training table. Unless they were `named`, they are x0, x1, …."""
+
+    columns: tuple[Column, ...]
+    named: bool
+
+    @cached_property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if column.kind != "ignored"]
+
+    @cached_property
+    def slots(self) -> list[int]:
+        return [slot for column in self.used for slot in column.slots]
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return all(column.kind == "number" for column in self.columns)
+
+    def read(self, frame: Frame) -> Array:
+        """A row of slots for each row. Named columns match by name, and others by position."""
+        if not frame.n_rows:
+            return np.empty((0, len(self.slots)), np.float32)
+        positions = self._positions(frame)
+        if frame.matrix is not None and self.is_numeric:
+            in_order = positions == list(range(frame.n_columns))
+            return frame.matrix if in_order else frame.matrix[:, positions]
+        sources = [frame.column(position) for position in positions]
+        pairs = list(zip(self.used, sources, strict=True))
+        narrow = all(column.kind == "category" or is_narrow(cells) for column, cells in pairs)
+        table = np.empty((frame.n_rows, len(self.slots)), np.float32 if narrow else float, "F")
+        slots = (values for column, cells in pairs for values in column.read(cells))
+        for place, values in enumerate(slots):
+            table[:, place] = values
+        return table
+
+    def _positions(self, frame: Frame) -> Sequence[int]:
+        if self.named and frame.names is not None:
+            return frame.positions([column.name for column in self.used])
+        if frame.n_columns != len(self.columns):
+            raise ValueError(
+                f"X has {frame.n_columns} features, but the model is expecting "
+                f"{len(self.columns)} features as input"
+            )
+        return [place for place, column in enumerate(self.columns) if column.kind != "ignored"]

@@ -1,0 +1,142 @@
+"""The one way from a caller's table to a network's inputs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Floats, Rows
+from hybridcc.encoding import categorical
+from hybridcc.encoding.columns import Column, Schema
+from hybridcc.encoding.examples import Examples
+from hybridcc.encoding.features import LOOKUP, RAMP, Expanded, Feature, Features
+from hybridcc.encoding.frames import as_frame
+from hybridcc.encoding.numeric import numeric_features
+from hybridcc.encoding.scaling import UNBOUNDED, Moments, Scaler
+from hybridcc.io.archive import Contents
+from hybridcc.parallel import Workers
+from hybridcc.tune import T
+
+# A column's bins move together, so at full gain they would drown out the other inputs.
+_BIN_GAIN = T("bin_gain", 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class InputEncoder:
+    """Columns by name become slots, those become inputs, and those are scaled.
+
+    Without `features` the slots are the inputs, and an array is never copied.
+    """
+
+    schema: Schema
+    features: Features | None
+    scaler: Scaler
+
+    @classmethod
+    def fit(
+        cls, workers: Workers, examples: Examples, bins: int = 0
+    ) -> tuple["InputEncoder", Rows]:
+        """The encoder, and the examples' inputs before scaling. A collective call.
+
+        Each quantity is also cut into `bins` linear pieces.
+        """
+        schema, table, sample = examples.schema, examples.table, examples.sample
+        moments = Moments.of(workers, table, sample)
+        quantities = [slot for slot, n in enumerate(schema.slots) if not n]
+        features, ramps = numeric_features(workers, table, sample, quantities, moments, bins)
+        if not ramps and len(features) == len(quantities) == len(schema.slots):
+            return cls(schema, None, Scaler.of(moments)), table
+
+        statistics, start = examples.target_values[:0].shape[1], 0
+        for slot, n in enumerate(schema.slots):
+            if n:
+                codes = table[:, slot][sample.rows]
+                features += categorical.indicators(workers.shards, slot, n, codes, sample.weights)
+            if categorical.needs_statistics(n):
+                features += categorical.lookups(slot, n, statistics, start)
+                start += n * statistics
+        features = features or [Feature(RAMP, 0)]  # A network needs an input, if only a constant.
+        blank = Features.of(features + ramps, np.zeros((1, start)))
+        learned, inputs = _cross_fitted(workers, blank, examples)
+        scaler = Scaler.of(Moments.of(workers, inputs, sample))
+        gains = np.r_[np.ones(len(features)), np.full(len(ramps), _BIN_GAIN)]
+        return cls(schema, learned, replace(scaler, gain=scaler.gain * gains)), inputs
+
+    @classmethod
+    def plain(cls, workers: Workers, examples: Examples, user: str) -> "InputEncoder":
+        """For a `user` that needs the columns themselves, only scaled. A collective call."""
+        if odd := [column.name for column in examples.schema.columns if column.kind != "number"]:
+            raise ValueError(f"{user} needs numbers, but column {odd[0]!r} does not hold them")
+        moments = Moments.of(workers, examples.table, examples.sample)
+        if not np.isfinite(moments.mean).all():
+            raise ValueError(f"{user} needs finite numbers, but X contains NaN or infinity")
+        return cls(examples.schema, None, Scaler.of(moments).covering(-UNBOUNDED, UNBOUNDED))
+
+    def refit(self, workers: Workers, examples: Examples) -> tuple["InputEncoder", Rows]:
+        """Like `fit` for a warm start: the inputs keep their meaning, and their ranges grow."""
+        features, inputs = self.features, examples.table
+        if features is not None:
+            features, inputs = _cross_fitted(workers, features, examples)
+        moments = Moments.of(workers, inputs, examples.sample)
+        return replace(self, features=features, scaler=self.scaler.covering(*moments[2:])), inputs
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.scaler.gain)
+
+    def unscaled(self, engine: _core.Engine, slots: Array) -> Array:
+        return slots if self.features is None else self.features.expand(engine, slots)
+
+    def scaled(self, engine: _core.Engine, slots: Array) -> Floats:
+        return self.scaler.apply(engine, self.unscaled(engine, slots))
+
+    def slots(self, X: Any) -> Array:
+        """A table as numbers, which `unscaled` and `scaled` take a run of rows at a time."""
+        plain = type(X) is np.ndarray and X.dtype.kind == "f" and self.schema.is_numeric
+        if plain and X.shape[1:] == (len(self.schema.columns),):
+            return X
+        return self.schema.read(as_frame(X))
+
+    def column_of_each_input(self) -> list[str]:
+        names = [column.name for column in self.schema.used for _ in column.slots]
+        return names if self.features is None else [names[s] for s in self.features.wiring[:, 1]]
+
+    def to_contents(self) -> Contents:
+        metadata = {
+            "columns": [column.to_json() for column in self.schema.columns],
+            "named": self.schema.named,
+        }
+        features = {} if self.features is None else self.features.arrays()
+        return Contents(metadata, features | self.scaler.arrays("inputs"))
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> "InputEncoder":
+        metadata, arrays = contents
+        schema = Schema(tuple(map(Column.from_json, metadata["columns"])), bool(metadata["named"]))
+        slots = len(schema.slots)
+        features = Features.read(arrays, slots) if "features/wiring" in arrays else None
+        return cls(schema, features, Scaler.read(arrays, "inputs", len(features or range(slots))))
+
+
+def _cross_fitted(
+    workers: Workers, features: Features, examples: Examples
+) -> tuple[Features, Expanded]:
+    """The features with these rows' target statistics, and the rows' out-of-fold inputs."""
+    sample, values = examples.sample, np.repeat(features.values, 1 + categorical.FOLDS, axis=0)
+    folds = (1 + (examples.keys["group"] >> 32) % categorical.FOLDS).astype(np.uint8)
+    lookups = features.wiring[features.wiring[:, 0] == LOOKUP]
+    for slot, first in zip(*np.unique(lookups[:, 1], return_index=True), strict=True):
+        found: Doubles = categorical.target_statistics(
+            workers.shards,
+            examples.schema.slots[slot],
+            examples.table[:, slot][sample.rows],
+            examples.target_values,
+            sample.weights,
+            folds[sample.rows],
+        )
+        own = values[:, lookups[first, 3] :][:, : found.shape[1]]
+        present = found[0] != 0  # A warm start's rows may lack some categories.
+        own[:, present] = found[:, present]
+    inputs = Expanded(workers.engine, examples.table, replace(features, values=values), folds)
+    return replace(features, values=values[:1].copy()), inputs

@@ -1,0 +1,126 @@
+"""Puts rows in an order that depends on their content alone, and finds their copies."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Indices, Rows, chunks
+from hybridcc.parallel import Communicator
+
+# A record for each row. Rows with equal "row" are merged, and those with equal "group" are held
+# out together. Without the caller's groups, "group" is "inputs".
+KEYS = np.dtype([("inputs", "u8"), ("group", "u8"), ("row", "u8")])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Row numbers, and a positive weight for each."""
+
+    rows: Indices
+    weights: Doubles
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Array | slice) -> "Sample":
+        return Sample(self.rows[chosen], self.weights[chosen])
+
+    def __add__(self, other: "Sample") -> "Sample":
+        return Sample(np.r_[self.rows, other.rows], np.r_[self.weights, other.weights])
+
+    def first(self, count: int, shards: Communicator) -> "Sample":
+        """This shard's part of `count` rows, where all shards have about as many."""
+        return self[: -(-count // shards.size)]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Indices:
+        """`count` rows in shuffled passes, in which rows appear in proportion to their weights."""
+        if not len(self):  # A shard without rows goes through the motions, and counts for nothing.
+            return np.zeros(count, np.int64)
+        drawn = np.empty(count, np.int64)
+        _core.draw(self.rows, self.weights, int(rng.integers(2**63)), drawn)
+        return drawn
+
+
+def hash_rows(engine: _core.Engine, table: Rows) -> NDArray[np.uint64]:
+    hashes = np.empty(len(table), np.uint64)
+    for rows, chunk in chunks(table):
+        _core.hash_rows(engine, chunk, hashes[rows])
+    return hashes
+
+
+def digest(*arrays: Array) -> str:
+    state = hashlib.sha256()
+    for array in arrays:
+        state.update(np.ascontiguousarray(array).data)
+    return state.hexdigest()
+
+
+def row_keys(engine: _core.Engine, table: Rows, targets: Array, groups: Array | None) -> Array:
+    """`groups` are hashes."""
+    keys = np.empty(len(table), KEYS)
+    keys["inputs"] = keys["group"] = inputs = hash_rows(engine, table)
+    keys["row"] = inputs * np.uint64(3) + hash_rows(engine, np.column_stack([targets]))
+    if groups is not None:
+        keys["group"] = groups
+        keys["row"] += groups
+    return keys
+
+
+def distinct_rows(keys: Array, weights: Doubles) -> Sample:
+    """In order of hash. Equal rows are merged, so that a weight of two is a repeated row."""
+    used = np.flatnonzero(weights > 0)
+    # Asking for each hash's first row would need a stable sort, which is several times slower.
+    hashes, inverse = np.unique(keys["row"][used], return_inverse=True)
+    first = np.full(len(hashes), len(weights))
+    np.minimum.at(first, inverse, used)
+    return Sample(first, np.bincount(inverse, weights[used]).astype(np.float64))
+
+
+def gather_first(shards: Communicator, table: Rows, sample: Sample, count: int) -> Array:
+    """The `count` first rows of all shards, in proportion. A collective call."""
+    mine = -(-count * len(sample) // shards.allreduce(len(sample)))
+    return shards.concatenate(table[sample.rows[:mine]])
+
+
+def repeats_by_nature(
+    shards: Communicator, table: Rows, keys: Array, sample: Sample, given: int
+) -> bool:
+    """Whether equal inputs are separate events, as in a table of categories, and not copies.
+
+    They are if most have several answers, or if the columns have so few values that rows must
+    meet by chance. New rows will then be repeats too. A collective call.
+    """
+    ordered = np.sort(keys["inputs"][sample.rows])
+    shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    contested = sample.weights[np.isin(keys["inputs"][sample.rows], shared)].sum()
+    mine = np.array([len(ordered) - len(shared), sample.weights.sum(), contested])
+    distinct, mass, contested = shards.allreduce(mine)
+    if contested > mass / 2:
+        return True
+    if given < max(100, 4 * distinct):
+        return False
+    counts = (
+        np.unique(column, return_counts=True)[1]
+        for column in gather_first(shards, table, sample, 2000).T
+    )
+    chance_of_meeting = np.prod([np.square(n / n.sum()).sum() for n in counts])
+    return bool(chance_of_meeting * given > 0.1)
+
+
+def occurrences(
+    shards: Communicator, keys: Array, sample: Sample, given: int, grouped: bool
+) -> tuple[Sample, Array]:
+    """Undoes the merging, and gives each occurrence keys of its own. A collective call."""
+    mass = shards.allreduce(sample.weights.sum())
+    # Weights may be counts, so they make occurrences too, up to a number that is quick to fit.
+    total = np.clip(mass, given, max(given, 20_000))
+    copies = np.ceil(sample.weights / mass * total - 1e-6).clip(1).astype(int)
+    spread = Sample(np.repeat(sample.rows, copies), np.repeat(sample.weights / copies, copies))
+    own = keys[spread.rows]
+    salt = np.random.default_rng(shards.rank).integers(2**64, size=len(own), dtype=np.uint64)
+    for field in ("inputs", "row") if grouped else KEYS.names or ():
+        own[field] = salt
+    return spread, own

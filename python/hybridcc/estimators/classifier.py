@@ -1,0 +1,133 @@
+"""What the five networks besides the cascade share: how they are fitted, and how they answer."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Doubles, Rows
+from hybridcc.cascade.losses import softmax
+from hybridcc.encoding.encoder import InputEncoder
+from hybridcc.encoding.examples import Examples
+from hybridcc.encoding.rows import Sample
+from hybridcc.encoding.targets import Targets
+from hybridcc.estimators.base import Estimator
+from hybridcc.io.archive import Contents
+from hybridcc.parallel import Workers
+from hybridcc.parallel.workers import map_rows
+
+
+class TrainingSet(NamedTuple):
+    table: Rows  # The inputs, before scaling.
+    labels: Array  # For each row of the table.
+    sample: Sample
+    by_class: Callable[[], list[Sample]]
+    seed: int
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """The network has an output for each class, and the largest wins."""
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """For constructors, which only store their arguments."""
+        self.__dict__.update({name: arguments[name] for name in self._constraints})
+
+    @property
+    def classes_(self) -> Array:
+        assert self.targets_.classes is not None
+        return self.targets_.classes
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Train the network. If this fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Rows whose label is missing are left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of two is the same as a repeated row.
+
+        Returns
+        -------
+        self
+        """
+
+        def fit(workers: Workers) -> None:
+            examples = Examples.read(workers, self._labelled(workers, X, y, sample_weight))
+            _, seed = self._agree_on(workers, examples)
+            self.targets_, (self.encoder_, table) = (
+                examples.targets,
+                self._encode(workers, examples),
+            )
+            rows = examples.answers, examples.sample, examples.by_class
+            self._fit(workers, TrainingSet(table, *rows, seed))
+
+        return self._fit_or_roll_back(fit)
+
+    def predict(self, X: Any) -> Array:
+        """Name the most probable class of each row.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        best = self._outputs(X, lambda engine, rows: self._run(engine, rows).argmax(axis=1))
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Doubles:
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._outputs(X, lambda engine, rows: self._probabilities(self._run(engine, rows)))
+
+    def _encode(self, workers: Workers, examples: Examples) -> tuple[InputEncoder, Rows]:
+        return InputEncoder.fit(workers, examples)
+
+    def _fit(self, workers: Workers, data: TrainingSet) -> None:
+        raise NotImplementedError
+
+    def _run(self, engine: _core.Engine, rows: Array) -> Array:
+        """The network's outputs, from inputs that are not yet scaled."""
+        raise NotImplementedError
+
+    def _probabilities(self, outputs: Array) -> Doubles:
+        return softmax(outputs)
+
+    def _widest(self) -> int:
+        """The most values that `_run` holds for a row."""
+        return max(self.encoder_.n_inputs, len(self.classes_))
+
+    def _slots(self, X: Any) -> Array:
+        X = self._checked(X)
+        return self.encoder_.slots(X)
+
+    def _outputs(self, X: Any, run: Callable[[_core.Engine, Array], Array] | None = None) -> Array:
+        """What `run`, by default the network, gives on each row."""
+        slots, run = self._slots(X), run or self._run
+
+        def on_slots(engine: _core.Engine, rows: Array) -> Array:
+            return run(engine, self.encoder_.unscaled(engine, rows))
+
+        return map_rows(on_slots, slots, self._widest(), self.n_threads)
+
+    def _export(self) -> Contents:
+        return Contents.joined(self.encoder_.to_contents(), self.targets_.to_contents())
+
+    def _restore(self, contents: Contents) -> None:
+        self.encoder_ = InputEncoder.from_contents(contents)
+        self.targets_ = Targets.from_contents(contents)

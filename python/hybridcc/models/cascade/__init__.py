@@ -1,1 +1,0 @@
-"""Cascade-correlation: the network, the growth loop, its two rules and the estimators."""
