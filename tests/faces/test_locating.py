@@ -36,6 +36,21 @@ def test_an_arbitrary_scale_is_found(mm_per_unit):
     assert locate(scan() / mm_per_unit).mm_per_unit == pytest.approx(mm_per_unit, rel=0.12)
 
 
+@pytest.mark.parametrize("mm_per_unit", [0.25, 2, np.float32(1.25)])
+def test_units_may_be_a_number(mm_per_unit):
+    face = locate(scan() / mm_per_unit, mm_per_unit)
+    assert face.mm_per_unit == mm_per_unit
+    assert np.median(np.abs(face.depth - locate(scan()).depth)[grid.CENTRAL]) < 0.2
+
+
+@pytest.mark.parametrize("units", [0, -1, np.nan, np.inf, True, "", "furlong", [1]])
+def test_other_units_are_refused(units):
+    with pytest.raises(ValueError, match="positive number of millimetres"):
+        locate(scan(), units)
+    with pytest.raises(ValueError, match="positive number of millimetres"):
+        faces.FaceRecognizer(units=units)
+
+
 def test_the_rebuilt_surface_lies_on_the_scan():
     points = scan(posed=False, noise_mm=0, spacing_mm=0.5)
     face = locate(points)

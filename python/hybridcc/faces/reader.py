@@ -18,7 +18,7 @@ from hybridcc.faces.scans.anatomy import TEMPLATES
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.formats import read_points
 from hybridcc.faces.scans.formats.depth import NEEDS_INTRINSICS
-from hybridcc.faces.scans.locate import UNITS, locate
+from hybridcc.faces.scans.locate import UNITS, locate, mm_per_unit_of
 from hybridcc.faces.scans.template import finder
 from hybridcc.faces.sources import Source
 from hybridcc.parallel import Workers, one_blas_thread
@@ -46,14 +46,14 @@ class Reading:
 @dataclass(frozen=True)
 class Reader:
     modality: str = "scans"
-    units: str | None = None
+    units: str | float | None = None
     intrinsics: Sequence[float] | None = None
     with_photos: bool = True  # Whether a photo beside a scan is of any use.
     one_face: bool = True  # Whether a photo of several faces is a failure.
 
     def __post_init__(self) -> None:
-        if self.units is not None and self.units not in UNITS:
-            raise ValueError(f"units must be one of {', '.join(UNITS)}, not {self.units!r}")
+        if self.units is not None:
+            mm_per_unit_of(self.units)
         if self.intrinsics is not None:
             camera = np.asarray(self.intrinsics, float)
             if camera.shape != (4,) or not np.isfinite(camera).all() or (camera[:2] <= 0).any():
@@ -119,7 +119,8 @@ class Reader:
             if isinstance(result, str):
                 log.warning("%s: %s", label, result)
                 continue
-            if result[0].face and result[0].face.mm_per_unit not in UNITS.values():
+            face = result[0].face
+            if face and self.units is None and face.mm_per_unit not in UNITS.values():
                 log.warning("%s: resized to a typical face, as its units are unknown", label)
             if result[0].remark:
                 log.warning("%s", result[0].remark)

@@ -1,7 +1,9 @@
 """From a bare point cloud, in any pose and unit, to a face."""
 
+import math
 from collections.abc import Iterator
 from itertools import product
+from numbers import Real
 
 import numpy as np
 
@@ -26,13 +28,27 @@ _PERSON_MM = (34, 340)
 _Search = tuple[Cloud, float, int]
 
 
-def locate(points: Array, units: str | None = None) -> Face:
+def mm_per_unit_of(units: str | float) -> float:
+    """The millimetres in a named unit, or the number itself. Raises ValueError for all else."""
+    if isinstance(units, str) and units in UNITS:
+        return UNITS[units]
+    if isinstance(units, Real) and not isinstance(units, bool) and 0 < float(units) < math.inf:
+        return float(units)
+    raise ValueError(
+        f"units must be one of {', '.join(UNITS)}, or a positive number of millimetres for each "
+        f"unit of the file, not {units!r}"
+    )
+
+
+def locate(points: Array, units: str | float | None = None) -> Face:
     """Find the face among points of shape (n, 3). Raises NoFaceError if there is none.
 
-    Without `units`, millimetres, centimetres and metres are tried, and then any other scale.
+    `units` is "mm", "cm", "m", "in", or the millimetres for each unit of the points.
+    Without it, millimetres, centimetres and metres are tried, and then any other scale.
     """
+    candidates = _USUAL if units is None else [mm_per_unit_of(units)]
     whole, best = Cloud(points), None
-    for (cloud, scale, noses), shape in _searches(whole, units):
+    for (cloud, scale, noses), shape in _searches(whole, candidates):
         attempt = _attempt(cloud, scale, noses, shape)
         if attempt.quality >= CLEAR:
             return attempt.face
@@ -56,12 +72,11 @@ def locate(points: Array, units: str | None = None) -> Face:
     return best.face
 
 
-def _searches(whole: Cloud, units: str | None) -> Iterator[tuple[_Search, HeightField]]:
+def _searches(whole: Cloud, candidates: list[float]) -> Iterator[tuple[_Search, HeightField]]:
     """Where, at what scale, how hard and with which template to look, cheapest first."""
 
     def at_each_scale(cloud: Cloud, noses: int) -> list[_Search]:
-        scales = [UNITS[units]] if units else _USUAL
-        scales = [scale for scale in scales if 25 < cloud.radius * scale < 2500]
+        scales = [scale for scale in candidates if 25 < cloud.radius * scale < 2500]
         person_sized = [s for s in scales if _PERSON_MM[0] < cloud.radius * s < _PERSON_MM[1]]
         return [(cloud, scale, noses) for scale in person_sized or scales]
 
