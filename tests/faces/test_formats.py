@@ -1,6 +1,7 @@
 import gzip
 import struct
 
+import DracoPy
 import numpy as np
 import pytest
 import trimesh
@@ -11,7 +12,18 @@ from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
 from hybridcc.faces import NoFaceError, read_points
-from scan_files import SAMPLES, as_abs, as_bnt, as_wrl
+from hybridcc.faces.sources import Finder
+from scan_files import (
+    PROTOTYPES,
+    SAMPLES,
+    VRML1,
+    as_abs,
+    as_bnt,
+    as_draco_glb,
+    as_glb,
+    as_ply,
+    as_wrl,
+)
 
 BALL = trimesh.creation.icosphere(1, 50)
 numbers = st.floats(-1e3, 1e3, allow_subnormal=False)
@@ -127,6 +139,109 @@ def test_wrl_reuses_named_nodes_under_nested_transforms(read):
     assert read("s.wrl", as_wrl(np.ones((1, 3))) + again).tolist() == [[1, 1, 1], [2, 2, 4]]
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+@given(st.permutations(["x", "y", "z", "red", "views"]), st.integers(1, 5), st.randoms())
+def test_ply_with_lists_anywhere(read, encoding, properties, count, random):
+    rows = [
+        {name: random.randint(-99, 99) / 4 for name in properties}
+        | {"views": [7] * random.randint(0, 2)}
+        for _ in range(count)
+    ]
+    elements = {
+        "vertex": (properties, [list(row.values()) for row in rows]),
+        "face": (["vertex_indices"], [[[0] * random.randint(3, 4)] for _ in rows]),
+        "camera": (["zoom"], [[1.5]]),
+    }
+    content = as_ply(encoding, dict(random.sample(list(elements.items()), 3)))
+    assert read("s.ply", content).tolist() == [[row[axis] for axis in "xyz"] for row in rows]
+
+
+TEXT_PLY = as_ply("ascii", {"vertex": ("xyz", [[], []])}).decode()
+TEXTS = {
+    "s.ply": TEXT_PLY + "1.5 2 -3\n4 5 6\n",
+    "s.obj": "# C:\\\nv 1.5 2 -3 1 # a\nvn 0 0 1\nv 4 5 \\\n6 0.1 0.2 0.3\nf 1 2 1\n",
+    "s.off": "# a\nCOFF\n# b\n2 1 0\n1.5 2 -3 9 9 9 9\n\n4 5 6 9 9 9 9\n3 0 1 0\n",
+    "s.stl": "solid vertex\nouter loop\nvertex 1.5 2 -3\nVERTEX 4 5 6\nendloop\nendsolid\n",
+    "s.pcd": "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS 2\nDATA ascii\n1.5 2 -3\n4 5 6\n",
+    "t.pcd": "FIELDS h z y x\nCOUNT 2 1 1 1\nWIDTH 2\nDATA ascii\n0 0 -3 2 1.5\n0 0 6 5 4\n",
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_text_formats_with_any_spacing(read, name):
+    for old, new in (" ", " "), (" ", "\t"), (" ", "  "), ("\n", "\r\n"), ("\n", "\r"):
+        assert read(name, TEXTS[name].replace(old, new)).tolist() == [[1.5, 2, -3], [4, 5, 6]]
+    untidy = "\ufeff" + TEXTS[name].replace("\n", " \n  ").replace("\\ \n", "\\\n")
+    assert read(name, untidy).tolist() == [[1.5, 2, -3], [4, 5, 6]]
+
+
+def test_binary_pcd_with_padding_and_no_count(read):
+    header = b"FIELDS x _ y z _\nSIZE 4 1 4 8 1\nTYPE F U F F U\nPOINTS 1\nDATA binary\n"
+    assert read("s.pcd", header + struct.pack("<fBfdB", 1, 9, 2, 3, 9)).tolist() == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize(("kind", "code"), [("i1", 5120), ("u1", 5121), ("i2", 5122), ("u2", 5123)])
+@pytest.mark.parametrize("normalized", [False, True])
+def test_quantised_glb(read, kind, code, normalized):
+    low, high = np.iinfo(kind).min, np.iinfo(kind).max
+    stored = np.array([[low, 0, high, 9], [high, high, 0, 9]], kind)
+    accessor = {"bufferView": 0, "count": 2, "componentType": code, "normalized": normalized}
+    nodes = [{"children": [1], "translation": [1, 0, 0]}, {"mesh": 0, "scale": [2, 3, 4]}]
+    content = as_glb(stored.tobytes(), accessor, [{"byteStride": 4 * stored.itemsize}], nodes)
+    local = [[-1 if low else 0, 0, 1], [1, 1, 0]] if normalized else stored[:, :3]
+    np.testing.assert_allclose(read("s.glb", content), np.multiply(local, [2, 3, 4]) + np.eye(3)[0])
+
+
+def test_glb_with_a_sparse_accessor_and_a_rotation(read):
+    indices, values = {"bufferView": 0, "componentType": 5125}, {"bufferView": 0, "byteOffset": 4}
+    accessor = {"count": 2, "sparse": {"count": 1, "indices": indices, "values": values}}
+    node = {"mesh": 0, "rotation": [0, 0, 0.5**0.5, 0.5**0.5], "scale": [2, 1, 1]}
+    content = as_glb(struct.pack("<I3f", 1, 1, 0, 3), accessor, nodes=[node])
+    np.testing.assert_allclose(read("s.glb", content), [[0, 0, 0], [0, 2, 3]], atol=1e-9)
+
+
+def test_draco_glb(read):
+    compressed = DracoPy.encode(BALL.vertices, BALL.faces, quantization_bits=20)
+    assert_same_points(read("s.glb", as_draco_glb(compressed, count=42)), BALL.vertices)
+
+
+def test_vrml2_prototypes_take_arguments_and_defaults(read):
+    assert read("s.wrl", PROTOTYPES).tolist() == [[1, 1, 2], [2, 2, 3], [0, 6, 2], [10, 0, 0]]
+
+
+def test_vrml1_state_lasts_until_its_separator_ends(read):
+    wanted = [[10, -2, 2], [12, 0, 0], [10, 2, 0], [10, 0, 6], [12, 0, 10]]
+    np.testing.assert_allclose(read("s.wrl", VRML1), wanted, atol=1e-9)
+
+
+def test_vrml1_from_a_minolta_scanner_keeps_its_millimetres(read):
+    content = VRML1.replace(b"ascii\n", b"ascii\n# VIVID-S\n")
+    assert read("s.wrl", content)[1].tolist() == [11, 0, 0]
+
+
+@pytest.mark.parametrize("maxval", [1000, 4095, 65534, 65535])
+def test_a_pgm_keeps_its_samples_whatever_its_maxval(tmp_path, maxval):
+    depth = np.array([1, 633, maxval - 1, maxval, 0], ">u2")
+    for magic, body in (b"P5", depth.tobytes()), (b"P2", " ".join(map(str, depth)).encode()):
+        (tmp_path / "d.pgm").write_bytes(b"%s\n# a\n5 1\n%d\n" % (magic, maxval) + body)
+        assert read_points(tmp_path / "d.pgm", (1, 1, 0, 0))[:, 2].tolist() == [1, 633, maxval - 1]
+
+
+def test_intrinsics_of_another_resolution_are_refused(tmp_path):
+    Image.fromarray(np.ones((48, 64), "u2")).save(tmp_path / "d.png")
+    with pytest.raises(NoFaceError, match=r"centre \(96, 72\) lies outside .* 64 × 48"):
+        read_points(tmp_path / "d.png", (140, 140, 96, 72))
+
+
+def test_a_colour_rendering_of_depth_is_refused_as_one(tmp_path):
+    Image.new("RGB", (64, 48)).save(tmp_path / "d.png")
+    for given_path in tmp_path, tmp_path / "d.png":
+        (source,) = Finder("scans", has_camera=True).sources(given_path)
+        with pytest.raises(NoFaceError, match="holds no distances"):
+            read_points(source.scan, (50, 50, 32, 24))
+
+
+MESHOPT = {"buffer": 1, "extensions": {"EXT_meshopt_compression": {}}}
 DOUBLING = "".join(f"DEF n{i + 1} Group {{ children [ USE n{i} USE n{i} ] }}" for i in range(60))
 ASCII_PLY = trimesh.PointCloud(BALL.vertices).export(file_type="ply", encoding="ascii")
 
@@ -142,7 +257,32 @@ ASCII_PLY = trimesh.PointCloud(BALL.vertices).export(file_type="ply", encoding="
         ("s.abs", b"90000 rows\n90000 columns\npixels (flag X Y Z):\n1", "limit"),
         ("s.bnt", SAMPLES["s.bnt"][:-1], "truncated"),
         ("s.wrl", SAMPLES["s.wrl"][:-30], "truncated"),
-        ("s.wrl", "#VRML V1.0 ascii", "only VRML 2"),
+        ("s.wrl", "#X3D V3.0 utf8", "does not begin with"),
+        ("s.wrl", '#VRML V2.0 utf8\nInline { url "a.wrl" }', "no IndexedFaceSet"),
+        ("s.wrl", VRML1.replace(b"1 0 0, 0 1 0", b"1 0 0, nan 1 0"), "'nan' where a number"),
+        ("s.wrl", VRML1.replace(b"1 0 0, 0 1 0", b"1,5 0,5 0,5,"), "decimal commas"),
+        ("s.wrl", VRML1.replace(b"1 0 0, 0 1 0", b"1 0"), "not 3 for each"),
+        ("s.wrl", VRML1.replace(b"10 0 0", b"10 0"), "translation has 2 numbers"),
+        ("s.obj", "# a\nv 1 2 3\nv 1,5 2 3\nv 1 2 3\n", "line 3 has decimal commas"),
+        ("s.obj", "v 1 2 3\nv 1 2\n", "line 2 has too few numbers"),
+        ("s.obj", "<html>", "no line of it gives a vertex"),
+        ("s.xyz", "x y z\n1 2 3\n\n4 five 6\n7 8 9", "line 4 has 'five'"),
+        ("s.off", "OFF\n3 0 0\n1 2 3\n", "truncated"),
+        ("s.stl", BALL.export(file_type="stl")[:-60], "truncated"),
+        ("s.stl", BALL.export(file_type="stl_ascii")[:-40], "truncated"),
+        ("s.ply", TEXT_PLY + "1 2 3\n4 5,5 6", "line 9 has decimal commas"),
+        ("s.ply", TEXT_PLY + "1 2 3 255\n4 5 6 255", "8 numbers, but its header needs 6"),
+        ("s.ply", TEXT_PLY.replace("float z", "real z"), "'property real z' is not valid"),
+        ("s.ply", TEXT_PLY.replace("float z", "float w"), "x, y and z"),
+        ("s.pcd", "FIELDS x y\nPOINTS 1\nDATA ascii\n1 2", "do not include x, y and z"),
+        ("s.pcd", "FIELDS x y z\nSIZE 4 4\nDATA ascii\n", "SIZE line should have 3"),
+        ("s.pcd", "FIELDS x y z\nPOINTS 2\nDATA binary\n1234", "truncated"),
+        ("s.glb", BALL.export(file_type="glb")[:-9], "truncated"),
+        ("s.glb", as_draco_glb(b"DRACO", count=3), "Draco-compressed mesh is damaged"),
+        ("s.glb", as_glb(b"", {"count": 1, "bufferView": 0}, [MESHOPT]), "meshopt"),
+        ("s.glb", as_glb(b"", {"count": 1}, nodes=[{"children": [0]}]), "limit"),
+        ("s.glb", as_glb(b"", {"count": 1}, nodes=[{"mesh": 7}]), "^it is damaged or truncated$"),
+        ("s.npy", "text", "not a NumPy array"),
         ("s.wrl", "#VRML V2.0 utf8\n" + "Group { children " * 5000, "limit"),
         ("s.wrl", "#VRML V2.0 utf8\nDEF n0 Group { }" + DOUBLING, "limit"),
         ("s.doc", "text", "must be one of"),

@@ -13,6 +13,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import DracoPy
 import numpy as np
 from capped import cap_memory, watchdog
 
@@ -22,7 +23,7 @@ from hybridcc.io.archive import Contents, ModelFileError, read_archive, write_ar
 
 TESTS = Path(__file__).parents[1]
 sys.path.append(str(TESTS))
-from scan_files import SAMPLES  # noqa: E402
+from scan_files import PROTOTYPES, SAMPLES, VRML1, as_draco_glb, as_glb, as_ply  # noqa: E402
 
 PLY = b"ply\nformat %s 1.0\nelement vertex 2\n" + b"".join(
     b"property float %c\n" % c for c in b"xyz"
@@ -34,6 +35,20 @@ SCANS = SAMPLES | {
     "text.ply": PLY % b"ascii" + FACE + b"1 2 3\n4 5 6\n3 0 1 1\n",
     "binary.ply": PLY % b"binary_little_endian" + FACE + bytes(24) + b"\3" + bytes(12),
     "s.xyz": b"x,y,z\n1,2,3\n4.5,5,6e1\n",
+    "old.wrl": VRML1,
+    "prototypes.wrl": PROTOTYPES,
+    "lists.ply": as_ply(
+        "binary_big_endian", {"vertex": (["views", *"xyz"], [[[], 1, 2, 3], [[7], 4, 5, 6]])}
+    ),
+    "s.obj": b"v 1 2 3\nv 4 5 6\nf 1 2 1\n",
+    "s.off": b"OFF\n2 1 0\n1 2 3\n4 5 6\n3 0 1 0\n",
+    "s.stl": bytes(80) + b"\1\0\0\0" + bytes(50),
+    "text.pcd": b"FIELDS x y z\nCOUNT 1 1 1\nPOINTS 2\nDATA ascii\n1 2 3\n4 5 6\n",
+    "binary.pcd": b"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS 2\nDATA binary\n" + bytes(24),
+    "s.glb": as_glb(bytes(24), {"bufferView": 0, "count": 2}),
+    "draco.glb": as_draco_glb(
+        DracoPy.encode(np.eye(4, 3), np.array([[0, 1, 2], [0, 1, 3]])), count=4
+    ),
 }
 WORDS = [
     b"0",

@@ -17,6 +17,9 @@ from hybridcc.io.archive import _checksums
 from hybridcc.io.training import Request, read_training_table
 from hybridcc.parallel import Communicator
 
+sys.path.append(str(Path(__file__).parents[1]))
+from scan_files import as_glb
+
 
 def huge_array():
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**4)}
@@ -56,6 +59,28 @@ FILES = {
         + b"".join(
             b"DEF n%d Group { children [ USE n%d USE n%d ] }" % (i + 1, i, i) for i in range(13)
         ),
+        0,
+    ),
+    "prototypes.wrl": (
+        WRL
+        + b"PROTO P0 [ ] { Group { } }"
+        + b"".join(
+            b"PROTO P%d [ ] { Group { children [ P%d { } P%d { } ] } }" % (i + 1, i, i)
+            for i in range(40)
+        ),
+        0,
+    ),
+    "old.wrl": (
+        b"#VRML V1.0 ascii\nDEF n0 Group { }"
+        + b"".join(b"DEF n%d Group { USE n%d USE n%d }" % (i + 1, i, i) for i in range(40)),
+        0,
+    ),
+    "claim.glb": (as_glb(b"", {"count": 10**9}), 0),
+    "claim.stl": (bytes(80) + struct.pack("<I", 10**7), 0),
+    "claim.off": (b"OFF\n9000000000 0 0\n", 0),
+    "columns.pcd": (b"FIELDS x y z h\nCOUNT 1 1 1 999999999\nPOINTS 1\nDATA binary\n", 0),
+    "packed.pcd": (
+        b"FIELDS x y z\nPOINTS 1\nDATA binary_compressed\n" + struct.pack("<II", 0, 4 * 10**9),
         0,
     ),
     "quotes.wrl": (WRL + b"Group { " + b'"\\' * 10**6, 0),

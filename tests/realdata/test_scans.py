@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from bench.datasets import DATA, james_nose_tip
 from bench.faces import KINECT, thinned
@@ -22,6 +23,29 @@ def test_the_nose_of_a_closed_bust_at_an_arbitrary_scale():
     points = read_points(DATA / "heads/lee_perry_smith.ply")
     foremost = points[points[:, 2].argmax()]
     assert np.linalg.norm(nose_tip(DATA / "heads/lee_perry_smith.ply") - foremost) < 0.008
+
+
+def test_a_bosphorus_scan_agrees_with_its_landmarks():
+    path = DATA / "formats/bs000_CAU_A22A25_0.bnt"
+    lines = path.with_suffix(".lm3").read_text().splitlines()[3:]
+    landmarks = dict(zip(lines[::2], np.loadtxt(lines[1::2]), strict=True))
+    points = read_points(path)
+    assert max(np.linalg.norm(points - at, axis=1).min() for at in landmarks.values()) < 2
+    assert np.linalg.norm(nose_tip(path) - landmarks["Nose tip"]) < 5
+
+
+def test_an_frgc_scan_has_its_nose_foremost():
+    points = read_points(path := DATA / "formats/0002_example.abs")
+    assert len(points) == path.read_text().splitlines()[3].split().count("1")
+    assert np.linalg.norm(nose_tip(path) - points[points[:, 2].argmax()]) < 5
+
+
+@pytest.mark.parametrize("pose", ["frontal1", "frontal2", "abajo", "risa"])
+def test_a_gavabdb_scan_keeps_its_millimetres(pose):
+    points = read_points(path := DATA / f"formats/cara1_{pose}.wrl")
+    listed = path.read_text().split("[")[1].split("]")[0].replace(",", " ").split()
+    np.testing.assert_array_equal(points.ravel(), np.array(listed, float))
+    assert locate(points).mm_per_unit == 1
 
 
 def test_kinect_depth_images():

@@ -19,8 +19,11 @@ def explained(path: Path) -> Iterator[None]:
         if path.stat().st_size == 0 or not path.is_file():
             raise NoFaceError("it is empty" if path.is_file() else "it is not a regular file")
         yield
-    except NoFaceError:
+    except (NoFaceError, ImportError):
         raise
-    except Exception as error:  # The libraries raise all kinds of things on a damaged file.
-        cause = getattr(error, "strerror", None) or f"it is damaged ({error})"
+    except MemoryError as error:
+        raise NoFaceError("there is not enough memory to read it") from error
+    except Exception as error:
+        # A library's message describes its own code, so only the system's is passed on.
+        cause = getattr(error, "strerror", None) or "it is damaged or truncated"
         raise NoFaceError(cause) from error

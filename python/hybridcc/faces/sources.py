@@ -18,7 +18,7 @@ from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.photos import reading
 from hybridcc.faces.photos.portrait import Portrait
-from hybridcc.faces.scans.formats import has_scan_suffix
+from hybridcc.faces.scans.formats import has_depth_suffix, has_scan_suffix
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +73,7 @@ class Finder:
                 depth = deep and (self.has_camera or reading.looks_like_depth(image))
                 return "scan" if depth else "photo"
         # Reading it will say what is wrong.
-        return (
-            "scan"
-            if self.has_camera and path.suffix.lower() in (".png", ".tif", ".tiff")
-            else "photo"
-        )
+        return "scan" if self.has_camera and has_depth_suffix(path) else "photo"
 
     def _in_folder(self, files: list[Path]) -> Iterator[Source]:
         kinds = {file: self.kind(file) for file in files}
@@ -88,7 +84,12 @@ class Finder:
         yield from (Source(scan, photo) for scan, photo in pairs.items())
         if not scans or self.modality != "scans":  # Otherwise they are a mesh's textures.
             paired = set(pairs.values())
-            yield from (Source(None, photo) for photo in photos if photo not in paired)
+            yield from (self._lone_picture(photo) for photo in photos if photo not in paired)
+
+    def _lone_picture(self, path: Path) -> Source:
+        """Where depth images are expected, their reader says why this picture is not one."""
+        expected = self.has_camera and self.modality == "scans"
+        return Source(path) if expected and has_depth_suffix(path) else Source(None, path)
 
     def _walk(self, folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Source]:
         entries = _visible(folder)
@@ -99,7 +100,7 @@ class Finder:
 
     def _of_file(self, path: Path) -> Source:
         if (self.kind(path) or ("photo" if self.modality == "photos" else "scan")) == "photo":
-            return Source(None, path)
+            return self._lone_picture(path)
         beside = sorted(path.parent.glob(glob.escape(_stem(path)) + ".*"))
         photos = (p for p in beside if _stem(p) == _stem(path) and self.kind(p) == "photo")
         return Source(path, next(photos, None))

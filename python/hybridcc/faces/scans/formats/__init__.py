@@ -8,17 +8,17 @@ import numpy as np
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.faces.errors import NoFaceError, explained
-from hybridcc.faces.scans.formats import common, depth, ply, research, vrml
+from hybridcc.faces.scans.formats import common, depth, gltf, pcd, ply, research, vrml
 from hybridcc.faces.scans.formats.limits import check_bytes, check_points
 
 _READERS: dict[str, Callable[[Path], Array]] = {
     ".ply": ply.read_ply,
-    ".obj": common.read_mesh,
-    ".stl": common.read_mesh,
-    ".off": common.read_mesh,
-    ".glb": common.read_mesh,
+    ".obj": common.read_obj,
+    ".stl": common.read_stl,
+    ".off": common.read_off,
+    ".glb": gltf.read_glb,
     ".xyz": common.read_xyz,
-    ".pcd": common.read_pcd,
+    ".pcd": pcd.read_pcd,
     ".wrl": vrml.read_wrl,
     ".abs": research.read_abs,
     ".abs.gz": research.read_abs,
@@ -34,6 +34,10 @@ def _suffix(path: Path) -> str:
 def has_scan_suffix(path: Path) -> bool:
     """Whether its name alone says that a file is a scan. A picture may be one too."""
     return _suffix(path) in (*_READERS, ".npy")
+
+
+def has_depth_suffix(path: Path) -> bool:
+    return _suffix(path) in _DEPTH_IMAGES
 
 
 def read_points(path: str | PathLike[str], intrinsics: Sequence[float] | None = None) -> Doubles:
