@@ -1,19 +1,24 @@
 """Opens any file that hybridcc saves."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from hybridcc.io.archive import ModelFileError, assembling, read_archive
+from hybridcc.io.archive import Contents, ModelFileError, assembling, read_with_revision
 from hybridcc.models.base import Estimator
 
 
 def load(path: str | PathLike[str]) -> Any:
     """Open a model or a face database. No code in the file is ever run."""
-    contents = read_archive(path)
+    contents, revision = read_with_revision(path)
     kind = str(contents.facts.get("kind"))
+    restore: Callable[[Contents], Any]
     if kind == "FaceRecognizer":
-        restore = import_module("hybridcc.faces").FaceRecognizer.from_contents
+        recognizer = import_module("hybridcc.faces").FaceRecognizer
+        restore = partial(recognizer.from_contents, revisions={Path(path).resolve(): revision})
     elif kind in ("OCONIndex", "OCONClass"):
         raise ModelFileError(path, "it is a part of a model; use OCONClassifier.load_classes")
     elif kind in Estimator.kinds:

@@ -1,5 +1,8 @@
 """A face database as the contents of a model file. See docs/file-format.md."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +15,35 @@ from hybridcc.faces.naming import Namer
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.faces.training import Judge, Trained
-from hybridcc.io.archive import Contents, under, within
+from hybridcc.io.archive import Contents, revision, under, within, write_archive
+from hybridcc.io.lock import locked
+from hybridcc.io.outputs import DATABASE, check_outputs
+from hybridcc.parallel import Communicator
 
 _SPACES: dict[str, Any] = {"scans": ScanSpace, "photos": PhotoSpace, "fused": FusedSpace}
+
+
+@contextmanager
+def changing(path: Path, comm: Communicator) -> Iterator[None]:
+    """Keep other writers of this database waiting. A collective call; rank 0 holds the lock."""
+    with ExitStack() as stack:
+        with comm.together():
+            if comm.rank == 0:
+                stack.enter_context(locked(path))
+        yield
+
+
+def write(path: Path, contents: Contents, last_seen: bytes | None, force: bool) -> bytes:
+    """Replace the file unless it has changed since revision `last_seen`. Returns the new one."""
+    with locked(path):
+        check_outputs([(path, DATABASE)], force=force)
+        if last_seen and not force and revision(path) not in (last_seen, b""):
+            raise ValueError(
+                f"{path}: another program has changed this database since it was read, and saving "
+                "would undo that; load it again, or change it within FaceRecognizer.editing(path)"
+            )
+        write_archive(path, contents, mode=0o600, force=force)
+        return revision(path)
 
 
 def pack(

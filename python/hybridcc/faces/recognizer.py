@@ -1,9 +1,11 @@
 """Enrols people, and names or turns away new faces."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -17,8 +19,9 @@ from hybridcc.faces.reader import Reader, Reading
 from hybridcc.faces.scans import features as scan_features
 from hybridcc.faces.sources import Finder, People, Sources, person_name
 from hybridcc.faces.training import Trained, train
-from hybridcc.io.archive import Contents, write_archive
-from hybridcc.parallel import Workers
+from hybridcc.io.archive import Contents, assembling, read_with_revision
+from hybridcc.io.outputs import DATABASE, check_outputs
+from hybridcc.parallel import Workers, communicator
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +66,7 @@ class FaceRecognizer:
         and "orientations", "gradients" and "eigenfaces" for photos; none means the best
     reduction : "pca" or "ica", for the range and normal maps
     far : the share of strangers that may be accepted
-    units : "mm", "cm", "m" or "in"; None finds them for each scan
+    units : "mm", "cm", "m", "in", or the millimetres in one unit; None finds them for each scan
     intrinsics : (fx, fy, cx, cy) in pixels, for depth images
     n_threads, comm, random_state : as for the estimators
     """
@@ -72,7 +75,7 @@ class FaceRecognizer:
     features: Sequence[str] = ()
     reduction: str = "pca"
     far: float = 0.01
-    units: str | None = None
+    units: str | float | None = None
     intrinsics: Sequence[float] | None = None
     n_threads: int | None = None
     comm: Any = None
@@ -83,6 +86,7 @@ class FaceRecognizer:
     def __post_init__(self) -> None:
         self.gallery_, self.background_ = Gallery(), Gallery()
         self._trained: Trained | None = None
+        self._revisions: dict[Path, bytes] = {}  # What each file held when last read or written.
         self.check_parameters()
         self._trained_with = self.parameters()
 
@@ -117,21 +121,30 @@ class FaceRecognizer:
         namer = self._trained.plain.namer if self._trained else None
         return namer.network if namer else None
 
-    def enroll(self, gallery: People, background: People | None = None) -> Self:
+    def enroll(
+        self, gallery: People, background: People | None = None, *, skip_unusable: bool = False
+    ) -> Self:
         """Add people, from FOLDER/<person>/<file> or from a mapping of names to sources.
 
-        A file that fails is logged and left out; a person with no other is an error, and then
-        nothing changes. `background` has several files each of people who are not enrolled.
+        A file that fails is logged and left out. A person with no other is an error, and then
+        nothing changes; with `skip_unusable` they too are logged and left out. `background` has
+        several files each of people who are not enrolled.
         """
         extra = self.read_background(background) if background is not None else Gallery()
-        return self.add(self.read_gallery(gallery), extra)
+        return self.add(self.read_gallery(gallery, skip_unusable), extra)
 
-    def read_gallery(self, people: People) -> Gallery:
+    def read_gallery(self, people: People, skip_unusable: bool = False) -> Gallery:
         gallery, reasons = self._read_people(people)
-        if lost := sorted(set(reasons) - set(gallery.people)):
+        lost = sorted(set(reasons) - set(gallery.people))
+        if lost and not (skip_unusable and gallery.people):
             listed = "; ".join(f"{name} ({reasons[name]})" for name in lost[:5])
             more = f"; and {len(lost) - 5} more people" * (len(lost) > 5)
+            if gallery.people:
+                more += "; to enrol the others, pass --skip-unusable (skip_unusable=True in Python)"
             raise ValueError(f"{_source(people)}no usable file of {listed}{more}")
+        if self.comm is None or self.comm.rank == 0:
+            for name in lost:
+                log.warning("left out %r, who has no usable file (%s)", name, reasons[name])
         return gallery
 
     def read_background(self, people: People) -> Gallery:
@@ -232,16 +245,46 @@ class FaceRecognizer:
             raise ValueError(f"{person!r} is not enrolled")
         return name
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the database atomically, readable by its owner alone. `hybridcc.load` opens it."""
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write the database atomically, readable by its owner alone. `hybridcc.load` opens it.
+
+        Without `force`, it is a ValueError if the file is read-only, is not a face database, or
+        has been changed by another program since this recogniser read or wrote it.
+        """
         self._check_current()
         contents = database.pack(self.parameters(), self.gallery_, self.background_, self._trained)
-        write_archive(path, contents, mode=0o600)
+        file = Path(path).resolve()
+        self._revisions[file] = database.write(
+            Path(path), contents, self._revisions.get(file), force
+        )
 
     @classmethod
-    def from_contents(cls, contents: Contents) -> Self:
+    @contextmanager
+    def editing(cls, path: str | PathLike[str], comm: Any = None) -> Iterator[Self]:
+        """Lock a database, yield it, and save it unless the block raises. Other writers wait.
+
+        A database that does not exist yet starts empty. With `comm`, this is collective.
+        """
+        file, ranks = Path(path), communicator(comm)
+        with database.changing(file, ranks):
+            with ranks.together():
+                check_outputs([(file, DATABASE)])
+                recognizer = cls()
+                if file.exists() and file.stat().st_size:
+                    contents, revision = read_with_revision(file)
+                    with assembling(file):
+                        recognizer = cls.from_contents(contents, {file.resolve(): revision})
+            recognizer.comm = comm
+            yield recognizer
+            with ranks.together():
+                if ranks.rank == 0:
+                    recognizer.save(file)
+
+    @classmethod
+    def from_contents(cls, contents: Contents, revisions: dict[Path, bytes] | None = None) -> Self:
         recognizer = cls(**{name: contents.facts["parameters"][name] for name in _SAVED})
         recognizer.gallery_, recognizer.background_, recognizer._trained = database.unpack(contents)
+        recognizer._revisions = revisions or {}
         return recognizer
 
     def parameters(self) -> dict[str, Any]:

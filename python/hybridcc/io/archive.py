@@ -6,7 +6,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ MOST_MANIFEST_BYTES = 64 << 20
 
 _MANIFEST = "manifest.json"
 _CHECKSUMS = "SHA256SUMS"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
 class Contents(NamedTuple):
@@ -74,7 +75,47 @@ def assembling(path: str | PathLike[str]) -> Iterator[None]:
         raise ModelFileError(path, f"its parts do not fit together ({error})") from error
 
 
-def write_archive(path: str | PathLike[str], contents: Contents, mode: int | None = None) -> None:
+def _kind(metadata: Mapping[str, Any]) -> str:
+    if metadata.get("kind") == "FaceRecognizer":
+        return "face database"
+    return "checkpoint" if "growth" in metadata else "model"
+
+
+def _peek(path: str | PathLike[str], name: str) -> bytes:
+    """One small member, unchecked. It is empty unless the file is a zip that has it."""
+    if Path(path).is_file():
+        with (
+            Path(path).open("rb") as stream,
+            suppress(*_DAMAGE, KeyError, ValueError),
+            zipfile.ZipFile(stream) as archive,
+            archive.open(name) as member,
+        ):
+            return member.read(MOST_MANIFEST_BYTES)
+    return b""
+
+
+def archive_kind(path: str | PathLike[str]) -> str | None:
+    """Whether a file is a "model", a "checkpoint" or a "face database"; None for any other."""
+    try:
+        metadata = json.loads(_peek(path, _MANIFEST))
+    except (ValueError, RecursionError):
+        return None
+    ours = isinstance(metadata, dict) and metadata.get("format") == "hybridcc"
+    return _kind(metadata) if ours else None
+
+
+def revision(path: str | PathLike[str]) -> bytes:
+    """The checksums, which are equal for two files only if their contents are."""
+    return _peek(path, _CHECKSUMS)
+
+
+def write_archive(
+    path: str | PathLike[str], contents: Contents, mode: int | None = None, force: bool = False
+) -> None:
+    """Without `force`, a model never replaces a face database, nor the reverse."""
+    old, new = None if force else archive_kind(path), _kind(contents.facts)
+    if old not in (None, new) and "face database" in (old, new):
+        raise ValueError(f"{path}: this is a {old}, so a {new} does not replace it")
     manifest = {"format": "hybridcc", "version": VERSION, **contents.facts}
     members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode()}
     for name, array in contents.arrays.items():
@@ -91,6 +132,11 @@ def write_archive(path: str | PathLike[str], contents: Contents, mode: int | Non
 
 
 def read_archive(path: str | PathLike[str]) -> Contents:
+    return read_with_revision(path)[0]
+
+
+def read_with_revision(path: str | PathLike[str]) -> tuple[Contents, bytes]:
+    """Both come from one opening of the file, so they agree even if it is being replaced."""
     with Path(path).open("rb") as stream:
         start = stream.read(2)
         if start != b"PK":
@@ -99,8 +145,8 @@ def read_archive(path: str | PathLike[str]) -> Contents:
             if stream.seek(0, io.SEEK_END) > MOST_BYTES:
                 raise ValueError(f"it is too large; the limit is {MOST_BYTES >> 30} GiB")
             with zipfile.ZipFile(stream) as archive:
-                return _read(archive)
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+                return _read(archive), archive.read(_CHECKSUMS)
+        except _DAMAGE as error:
             raise ModelFileError(path, f"it is truncated or damaged ({error})") from error
         except ValueError as error:
             raise ModelFileError(path, str(error)) from error

@@ -4,8 +4,9 @@ import glob
 import os
 import secrets
 import stat
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,16 +38,25 @@ def replacing(path: str | os.PathLike[str], mode: int | None = None) -> Iterator
         draft.unlink(missing_ok=True)
 
 
-def remove_drafts(path: Path) -> None:
-    """Remove what `replacing` left behind when its process was killed."""
+def remove_drafts(path: Path, older_than_seconds: float | None = None) -> None:
+    """Remove what `replacing` left behind when its process was killed.
+
+    A caller that does not exclude other writers gives an age, which spares their live drafts.
+    """
     target = path.resolve()
     for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 12}.tmp"):
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            age = time.time() - draft.stat().st_mtime
+            if older_than_seconds is None or age > older_than_seconds:
+                draft.unlink()
 
 
 def check_writable(path: Path) -> None:
     """Refuse now a file that could not be written later."""
     if path.is_dir():
         raise ValueError(f"{path}: this is a folder, so it cannot be the output file")
-    if not os.access(path.resolve().parent, os.W_OK):
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path}: not a regular file, so it is not replaced")
+    folder = path.resolve().parent
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise ValueError(f"{path}: its folder does not exist, or is not writable")
