@@ -31,7 +31,8 @@ __all__ = [
 _HOMES = {"load": "loading", "world": "parallel"}
 
 # Under a launcher, this makes an uncaught exception end all ranks.
-if any(name.startswith(("PMI_", "OMPI_", "SLURM_STEP_")) for name in os.environ):
+_LAUNCHERS = ("PMI_", "PMIX_", "OMPI_", "MV2_", "PALS_", "ALPS_", "SLURM_STEP_")
+if any(name.startswith(_LAUNCHERS) for name in os.environ):
     import_module("hybridcc.parallel")
 
 

@@ -3,27 +3,44 @@
 import os
 from typing import Any
 
-# Set by MPICH's Hydra and Intel MPI, by Open MPI, and by srun (but not by sbatch alone).
-_WORLD_SIZE = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
-_LOCAL_SIZE = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
+# Set by MPICH's Hydra, Intel MPI and srun --mpi=pmi2, and by MVAPICH.
+_WORLD_SIZE = ("PMI_SIZE", "MV2_COMM_WORLD_SIZE")
+_LOCAL_SIZE = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE")
+# These may come without any size: from Hydra's -pmi-port, PMIx, and Cray's PALS and aprun.
+_RANK = ("PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE")
 
 
 class LaunchError(RuntimeError):
     """MPI is missing, or does not match the launcher."""
 
 
-def _count(names: tuple[str, ...]) -> int:
-    return next((int(os.environ[name]) for name in names if name in os.environ), 1)
+def _numbers(*names: str) -> list[int]:
+    return [int(text) for name in names if (text := os.environ.get(name, "")).isdecimal()]
 
 
 def launched_ranks() -> int:
-    """How many processes the launcher started; 1 without a launcher, or with HYBRIDCC_MPI=0."""
-    return 1 if os.environ.get("HYBRIDCC_MPI") == "0" else _count(_WORLD_SIZE)
+    """The fewest processes that the launcher can have started; 1 with HYBRIDCC_MPI=0."""
+    if os.environ.get("HYBRIDCC_MPI") == "0":
+        return 1
+    # An mpirun starts its daemons with srun, so its ranks inherit variables that count those.
+    if exact := _numbers("OMPI_COMM_WORLD_SIZE"):
+        return exact[0]
+    sizes = _numbers(*_WORLD_SIZE) or _numbers("SLURM_STEP_NUM_TASKS")
+    return max([1, *sizes, *_numbers(*_LOCAL_SIZE), *(rank + 1 for rank in _numbers(*_RANK))])
+
+
+def may_have_peers() -> bool:
+    """Whether a launcher has started other ranks, or has given a rank without their number."""
+    if launched_ranks() > 1:
+        return True
+    if os.environ.get("HYBRIDCC_MPI") == "0" or launched_by_open_mpi():
+        return False
+    return any(_numbers(name) for name in _RANK if name != "PMI_RANK" or not _numbers("PMI_SIZE"))
 
 
 def launched_ranks_on_node() -> int:
     """How many of them share this node, as far as the launcher says."""
-    return _count(_LOCAL_SIZE)
+    return next(iter(_numbers(*_LOCAL_SIZE)), 1)
 
 
 def launched_by_open_mpi() -> bool:
@@ -50,11 +67,12 @@ def mpi_library() -> str | None:
 
 
 def world() -> Any:
-    """mpi4py's COMM_WORLD under a launcher. None otherwise, and MPI is then left alone."""
-    expected = launched_ranks()
-    if expected == 1:
+    """mpi4py's COMM_WORLD among several ranks, else None. Without a launcher MPI is left alone."""
+    if not may_have_peers():
         return None
     if (mpi := _load()) is None:
+        if (expected := launched_ranks()) == 1:
+            return None  # This is rank 0, and any others refuse to go on.
         raise LaunchError(
             f"started as one of {expected} ranks, but no MPI library was found; "
             "load your cluster's MPI module, or install hybridcc's [mpich] extra"
@@ -68,7 +86,7 @@ def world() -> Any:
             )
         mpi.Init_thread(mpi.THREAD_SERIALIZED)
     check_world(mpi)
-    return mpi.COMM_WORLD
+    return mpi.COMM_WORLD if mpi.COMM_WORLD.Get_size() > 1 else None
 
 
 def check_world(mpi: Any) -> None:

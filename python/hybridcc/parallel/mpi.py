@@ -5,8 +5,8 @@ import os
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
@@ -28,9 +28,26 @@ _MOST_WORDS = 1 << 28
 # On a board each rank reads what all others wrote, which MPI does better for many, or for much.
 _MOST_ON_BOARD, _LARGEST_BOARD = 8, 4 << 20
 
+# MPI writes to a collective's buffers until it completes, and it cannot be cancelled. So they are
+# held here while it is pending, which after an error is for good.
+_pending: dict[int, tuple[list[Any], object]] = {}
+
+
+def _hold(requests: list[Any], buffers: object) -> list[Any]:
+    _pending[id(requests)] = requests, buffers
+    return requests
+
+
+@cache
+def _duplicate_key() -> int:
+    """The attribute under which a communicator keeps our duplicate, and frees it with itself."""
+    from mpi4py import MPI
+
+    return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, duplicate: duplicate.Free())
+
 
 def communicator(comm: Any) -> Communicator:
-    """Wrap an mpi4py communicator; None means this process alone."""
+    """Wrap an mpi4py communicator; None means this process alone. A collective call."""
     return Communicator() if comm is None else MPICommunicator(comm)
 
 
@@ -45,10 +62,20 @@ class MPICommunicator(Communicator):
             raise TypeError(f"comm must be an mpi4py intracommunicator or None, not {comm!r}")
         check_world(MPI)
         self._mpi = MPI
-        self._comm = comm
+        self._comm = self._duplicate(comm)
         self._yields = False
+        self._shares_memory = True  # It is presumed until an attempt fails.
         self.rank = comm.Get_rank()
         self.size = comm.Get_size()
+
+    def _duplicate(self, comm: Any) -> Any:
+        """On a communicator of our own, the caller's receives cannot match our messages."""
+        if (duplicate := comm.Get_attr(_duplicate_key())) is None:
+            duplicate, request = comm.Idup()
+            self._wait(_hold([request], duplicate))
+            duplicate.Set_errhandler(self._mpi.ERRORS_RETURN)
+            comm.Set_attr(_duplicate_key(), duplicate)
+        return duplicate
 
     def allgather(self, value: T, seconds: float = math.inf) -> list[T]:
         # Most values fit the frame that announces their length, and so cross a slow link once.
@@ -57,7 +84,7 @@ class MPICommunicator(Communicator):
         lengths[self.rank] = np.array([len(data)], "<i8").view("u1")
         heads[self.rank, : len(data)] = memoryview(data)[:_FRAME_BYTES]
         with self._counted(frames.nbytes):
-            self._wait([self._comm.Iallgather(self._mpi.IN_PLACE, frames)], seconds)
+            self._wait(_hold([self._comm.Iallgather(self._mpi.IN_PLACE, frames)], frames), seconds)
         counts = (lengths.copy().view("<i8").ravel() - 1) // _FRAME_BYTES
         parts = [slice(*pair) for pair in pairwise(accumulate(counts.tolist(), initial=0))]
         tails = np.empty((parts[-1].stop, _FRAME_BYTES), "u1")
@@ -73,21 +100,22 @@ class MPICommunicator(Communicator):
         return self._comm.gather(value) or []
 
     def add_in_place(self, words: NDArray[np.int32]) -> None:
+        if self._yields:
+            self.start_adding(words)(True)
+            return
         for start in range(0, len(words), _MOST_WORDS):
             # C defines wrapping only for unsigned sums.
             some = words[start : start + _MOST_WORDS].view(np.uint32)
-            with self._counted(some.nbytes):
-                if self._yields:
-                    self._wait([self._comm.Iallreduce(self._mpi.IN_PLACE, some)])
-                else:  # This form is the one that libraries tune.
-                    self._comm.Allreduce(self._mpi.IN_PLACE, some)
+            with self._counted(some.nbytes):  # The blocking form is the one that libraries tune.
+                self._comm.Allreduce(self._mpi.IN_PLACE, some)
 
     def start_adding(self, words: NDArray[np.int32]) -> Callable[[bool], None]:
         sums = words.view(np.uint32).copy()  # After an error, `words` may be freed under MPI.
-        starts = range(0, len(sums), _MOST_WORDS)
-        requests = [
-            self._comm.Iallreduce(self._mpi.IN_PLACE, sums[i : i + _MOST_WORDS]) for i in starts
-        ]
+        requests = _hold([], sums)
+        for start in range(0, len(sums), _MOST_WORDS):
+            requests.append(
+                self._comm.Iallreduce(self._mpi.IN_PLACE, sums[start : start + _MOST_WORDS])
+            )
 
         def proceed(wait: bool) -> None:
             with self._counted(wait * sums.nbytes, collectives=wait):
@@ -104,13 +132,14 @@ class MPICommunicator(Communicator):
             return
         layout = [part.stop - part.start for part in parts], [part.start for part in parts]
         with self._counted(array.nbytes), self._row_type(array) as row:
-            self._wait([self._comm.Iallgatherv(self._mpi.IN_PLACE, [array, layout, row])])
+            request = self._comm.Iallgatherv(self._mpi.IN_PLACE, [array, layout, row])
+            self._wait(_hold([request], array))
 
     def swap_rows(
         self, outgoing: Sequence[Array], sent: Indices, incoming: Sequence[Array], received: Indices
     ) -> None:
         with self._counted(sum(array.nbytes for array in incoming)), ExitStack() as stack:
-            requests = []
+            requests = _hold([], (outgoing, incoming))
             for source, target in zip(outgoing, incoming, strict=True):
                 row = stack.enter_context(self._row_type(source))
                 requests.append(
@@ -122,12 +151,11 @@ class MPICommunicator(Communicator):
 
     @contextmanager
     def board(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
-        if not 1 < self.size <= _MOST_ON_BOARD or size > _LARGEST_BOARD or not self._on_one_node:
+        suitable = 1 < self.size <= _MOST_ON_BOARD and size <= _LARGEST_BOARD and self._on_one_node
+        if not suitable or (shared := self._shared_window(size)) is None:
             yield None
             return
-        self.allgather(None)  # Unlike the calls below, this wait can be interrupted.
-        window = self._mpi.Win.Allocate_shared(size * (self.rank == 0), comm=self._comm)
-        memory = np.asarray(window.Shared_query(0)[0])[:size]
+        window, memory = shared
         if self.rank == 0:
             memory[:] = 0
         self.allgather(None)
@@ -137,6 +165,24 @@ class MPICommunicator(Communicator):
         self.traffic.bytes += sums * (size // self.size - 64) // 2
         self.traffic.seconds += nanoseconds / 1e9
         window.Free()  # Not after an error, when the others may never join in.
+
+    def _shared_window(self, size: int) -> tuple[Any, NDArray[np.uint8]] | None:
+        """None on all ranks if any has no shared window, as under Open MPI's osc=ucx."""
+        if not self._shares_memory:
+            return None
+        self.allgather(None)  # Unlike the calls below, this wait can be interrupted.
+        window = memory = None
+        with suppress(self._mpi.Exception):
+            window = self._mpi.Win.Allocate_shared(size * (self.rank == 0), comm=self._comm)
+            memory = np.asarray(window.Shared_query(0)[0])[:size]
+        usable = memory is not None and len(memory) == size
+        allocated, mapped = zip(*self.allgather((window is not None, usable)), strict=True)
+        if memory is not None and all(mapped):
+            return window, memory
+        if window is not None and all(allocated):  # Freeing is collective.
+            window.Free()
+        self._shares_memory = False
+        return None
 
     @cached_property
     def _on_one_node(self) -> bool:
@@ -189,6 +235,7 @@ class MPICommunicator(Communicator):
             if time.monotonic() > deadline:
                 raise TimeoutError
             os.sched_yield()
+        _pending.pop(id(requests), None)
 
     @contextmanager
     def _row_type(self, array: Array) -> Iterator[Any]:
