@@ -68,6 +68,25 @@ def test_evaluate_counts_failures_and_keeps_names_as_text(scans, tmp_path):
     assert (len(rows), sum(row["score"] == "nan" for row in rows)) == (12, 2)
 
 
+def test_skip_unusable_enrols_the_others(scans, tmp_path):
+    shutil.copytree(scans / "gallery/synthetic-000", tmp_path / "g/ada")
+    (tmp_path / "g/bob").mkdir()
+    (tmp_path / "g/bob/1.ply").write_text("junk")
+    enroll = "faces", "enroll", tmp_path / "g", "-o", tmp_path / "g/f.hcc"
+    assert "--skip-unusable" in refusal(*enroll)
+    for _ in range(2):  # A database in the gallery's folder is not one of its inputs.
+        result = succeeds(*enroll, "--skip-unusable")
+        assert "1 person enrolled" in result.stdout and "left out 'bob'" in result.stderr
+    shutil.rmtree(tmp_path / "g/ada")
+    assert "no usable file of bob" in refusal(*enroll, "--skip-unusable")
+
+
+def test_units_may_be_a_number(scans, tmp_path):
+    np.save(tmp_path / "s.npy", read_points(scans / "gallery/synthetic-000/0.ply") / 2.5)
+    found = succeeds("faces", "inspect", tmp_path / "s.npy", "--units", "2.5", "--json").stdout
+    assert json.loads(found)["mm_per_unit"] == 2.5
+
+
 def test_metrics_on_a_case_worked_by_hand():
     scores = np.array([[0.9, 0.1], [0.6, 0.4], [np.nan] * 2, [0.2, 0.45], [0.3, 0.7], [0.0, 0.2]])
     subjects, truth = list("ababxy"), np.array([0, 1, 0, 1, -1, -1])
@@ -92,12 +111,12 @@ def test_metrics_on_a_case_worked_by_hand():
         ("enroll probes/synthetic-000 -o x.hcc", "one folder a person"),
         ("enroll gallery -o x.hcc --far 5", "far is a share"),
         ("enroll gallery -o x.hcc --units feet", "units must be"),
-        ("enroll gallery -o probes/synthetic-000/1.ply", "not a hybridcc file"),
+        ("enroll gallery -o probes/synthetic-000/1.ply", "not a hybridcc face database"),
         ("identify faces.hcc nowhere", "nowhere: No such file"),
         ("identify faces.hcc probes --intrinsics 1,2", "fx,fy,cx,cy"),
         ("forget faces.hcc nobody", "'nobody' is not enrolled"),
         ("evaluate faces.hcc probes --strangers gallery", "is not a stranger"),
-        ("evaluate faces.hcc probes --scores probes/synthetic-000/1.ply", "replace a scan"),
+        ("evaluate faces.hcc probes --scores probes/synthetic-000/1.ply", "replace an input"),
         ("verify faces.hcc synthetic-000 faces.hcc", "a scan must be one of"),
         ("inspect faces.hcc", "a scan must be one of"),
     ],

@@ -14,7 +14,9 @@ from hybridcc.wording import count
 
 def info(job: Job, path: Path, plot: Path | None) -> None:
     if plot is not None:
-        job.check_output(plot, path)
+        from hybridcc.cli import model_plot, plots
+
+        job.check_outputs([plots.output(plot)], [path])
     with job.comm.together():
         model = load(path)
         if not isinstance(model, Estimator):
@@ -26,8 +28,6 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
             job.result(f"threshold {model.threshold_:.3f}, for {model.far:.2%} false accepts")
             model = model.classifier_
         if plot is not None and job.speaks:
-            from hybridcc.cli import model_plot, plots
-
             if model is None:
                 raise ValueError(f"{path}: this database has no network to draw")
             plots.save(model_plot.draw(model, path.name), plot)

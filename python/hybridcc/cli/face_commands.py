@@ -6,14 +6,20 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from hybridcc.cli.options import Json, Plot, Threads, Verbatim, command_group
+from hybridcc.cli.options import Force, Json, Plot, Threads, Verbatim, command_group
 
 app = command_group()
 
 Database = Annotated[Path, Argument(metavar="DB", help="A file that enroll wrote.")]
 Person = Annotated[str, Argument(metavar="PERSON")]
 FaceFile = Annotated[Path, Argument(metavar="FILE", help="A scan or a photo.")]
-Units = Annotated[str | None, Option(metavar="mm|cm|m|in", help="[default: found for each scan]")]
+Units = Annotated[
+    str | None,
+    Option(
+        metavar="mm|cm|m|in|NUMBER",
+        help="A number is the mm in one unit. [default: found for each scan]",
+    ),
+]
 Intrinsics = Annotated[
     str | None, Option(metavar="fx,fy,cx,cy", help="The camera, in pixels, for depth images.")
 ]
@@ -25,6 +31,9 @@ def enroll(
     output: Annotated[Path, Option("--output", "-o", metavar="DB", help="The file to write.")],
     add: Annotated[bool, Option("--add", help="Keep the people who are in DB.")] = False,
     replace: Annotated[bool, Option("--replace", help="Discard the people who are in DB.")] = False,
+    skip_unusable: Annotated[
+        bool, Option("--skip-unusable", help="Leave out people who have no usable file.")
+    ] = False,
     model: Annotated[
         str | None,
         Option(
@@ -39,15 +48,16 @@ def enroll(
     units: Units = None,
     intrinsics: Intrinsics = None,
     threads: Threads = None,
+    force: Force = False,
 ) -> None:
     """Enrol the people in a folder."""
     from hybridcc.cli import faces, job
 
-    with job.started() as ranks:
+    with job.started(force) as ranks:
         if add and replace:
             raise ValueError("pass either --add or --replace")
         settings = faces.settings(ranks, units, intrinsics, threads, model=model, far=far)
-        faces.enroll(ranks, gallery, output, background, add, replace, settings)
+        faces.enroll(ranks, gallery, output, background, add, replace, settings, skip_unusable)
 
 
 @app.command()
@@ -88,11 +98,13 @@ def verify(
 
 
 @app.command()
-def forget(database: Database, person: Person, threads: Threads = None) -> None:
+def forget(
+    database: Database, person: Person, threads: Threads = None, force: Force = False
+) -> None:
     """Remove a person, and all that was learned from them."""
     from hybridcc.cli import faces, job
 
-    with job.started() as ranks:
+    with job.started(force) as ranks:
         faces.forget(ranks, database, person, faces.settings(ranks, None, None, threads))
 
 
@@ -108,13 +120,14 @@ def evaluate(
     units: Units = None,
     intrinsics: Intrinsics = None,
     threads: Threads = None,
+    force: Force = False,
 ) -> None:
     """Measure recognition on files whose people are known."""
     from hybridcc.cli import faces, job
 
-    with job.started() as ranks:
-        for output in filter(None, (report, scores)):
-            ranks.check_output(output, database)
+    with job.started(force) as ranks:
+        outputs = [(report, faces.REPORT), (scores, faces.SCORES)]
+        ranks.check_outputs(outputs, [database, probes, strangers])
         recognizer = faces.open_database(
             ranks, database, faces.settings(ranks, units, intrinsics, threads)
         )
@@ -131,9 +144,10 @@ def inspect(
     ] = None,
     units: Units = None,
     intrinsics: Intrinsics = None,
+    force: Force = False,
 ) -> None:
     """Show a scan's landmarks and symmetry plane, or where a photo's faces are."""
     from hybridcc.cli import faces, inspection, job
 
-    with job.started() as ranks:
+    with job.started(force) as ranks:
         inspection.inspect(ranks, file, json, plot, mesh, faces.settings(ranks, units, intrinsics))

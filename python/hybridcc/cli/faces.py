@@ -5,22 +5,31 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
 from hybridcc.cli.output import write_csv
 from hybridcc.faces import Evaluation, FaceRecognizer, evaluate
+from hybridcc.faces.database import changing
 from hybridcc.faces.errors import NOT_A_FACE
 from hybridcc.faces.gallery import Gallery
 from hybridcc.io.atomic import replacing
-from hybridcc.io.lock import locked
+from hybridcc.io.outputs import DATABASE, Kind, has_header, has_mark
 from hybridcc.loading import load
 from hybridcc.wording import count
 
 # Faces, and who is like whom, are biometric data.
 PRIVATE = 0o600
+
+_SCORE_COLUMNS = ["probe_subject_id", "bio_ref_subject_id", "score", "probe_template_id"]
+SCORES = Kind(
+    "score file", has_header(lambda names: names == _SCORE_COLUMNS), skipped_in_folders=True
+)
+REPORT = Kind(
+    "report", has_mark(b"<title>Face recognition report</title>"), skipped_in_folders=True
+)
 
 
 def settings(
@@ -35,8 +44,14 @@ def settings(
         )
     except ValueError:
         raise ValueError(f"--intrinsics {intrinsics}: expected four numbers, fx,fy,cx,cy") from None
-    given = {"units": units and units.lower(), "intrinsics": camera, "n_threads": threads, **more}
+    given = {"units": units and _units(units), "intrinsics": camera, "n_threads": threads, **more}
     return {"comm": job.mpi} | {name: value for name, value in given.items() if value is not None}
+
+
+def _units(text: str) -> str | float:
+    with suppress(ValueError):
+        return float(text)
+    return text.lower()
 
 
 def open_database(job: Job, path: Path, given: dict[str, Any]) -> FaceRecognizer:
@@ -61,17 +76,14 @@ def _quiet(logger: str, level: int) -> Iterator[None]:
 @contextmanager
 def _changing(job: Job, path: Path) -> Iterator[None]:
     # The network's rounds would only be mistaken for face scores.
-    with _quiet("hybridcc.models", logging.WARNING), ExitStack() as stack:
-        with job.comm.together():
-            if job.speaks:
-                stack.enter_context(locked(path))
+    with _quiet("hybridcc.models", logging.WARNING), changing(path, job.comm):
         yield
 
 
 def _save(job: Job, recognizer: FaceRecognizer, path: Path) -> None:
     with job.comm.together():
         if job.speaks:
-            recognizer.save(path)
+            recognizer.save(path, force=job.force)
     job.result(f"{path}: {count(len(recognizer.people_), 'person', 'people')} enrolled")
 
 
@@ -83,14 +95,15 @@ def enroll(
     add: bool,
     replace: bool,
     given: dict[str, Any],
+    skip_unusable: bool = False,
 ) -> None:
-    job.check_output(output)
+    job.check_outputs([(output, DATABASE)], [folder, background])
     recognizer = FaceRecognizer(**given)
     with job.working(f"reading {folder} on {count(job.comm.size, 'rank')}"):
-        gallery = recognizer.read_gallery(folder)
+        gallery = recognizer.read_gallery(folder, skip_unusable)
         others = recognizer.read_background(background) if background else Gallery()
     with _changing(job, output):
-        if job.comm.from_first(output.exists() and output.stat().st_size > 0) and not replace:
+        if job.comm.from_first(DATABASE.recognises(output)) and not replace:
             old = open_database(job, output, given)
             if add:
                 recognizer = old
@@ -107,9 +120,9 @@ def enroll(
 
 
 def forget(job: Job, path: Path, person: str, given: dict[str, Any]) -> None:
-    job.check_output(path)
     with _changing(job, path):
         recognizer = open_database(job, path, given)
+        job.check_outputs([(path, DATABASE)])
         with job.working(f"training without {person}"):
             recognizer.forget(person)
         _save(job, recognizer, path)
@@ -156,9 +169,6 @@ def measure(
 ) -> None:
     from hybridcc.faces import report as page
 
-    for output in filter(None, (report, scores)):
-        if recognizer.finder().kind(output) or report == scores:
-            raise ValueError(f"{output}: this would replace a scan, a photo or the other output")
     with job.working(f"identifying {probes}"):
         result = evaluate(recognizer, probes, strangers)
     with job.comm.together():
@@ -181,8 +191,7 @@ def _write_scores(result: Evaluation, path: Path, verbatim: bool) -> None:
         )
         for person, score in zip(result.people, scores.round(6).tolist(), strict=True)
     )
-    header = ["probe_subject_id", "bio_ref_subject_id", "score", "probe_template_id"]
     with replacing(path, PRIVATE) as stream:
         text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
-        write_csv(header, rows, verbatim, text)
+        write_csv(_SCORE_COLUMNS, rows, verbatim, text)
         text.detach()

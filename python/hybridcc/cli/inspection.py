@@ -9,14 +9,23 @@ from hybridcc.cli.job import Job
 from hybridcc.faces import NoFaceError, find_faces, locate
 from hybridcc.faces.photos.reading import read_photo
 from hybridcc.faces.reader import Reader
+from hybridcc.faces.scans.face import is_exported_mesh, mesh_format
 from hybridcc.faces.sources import Finder
+from hybridcc.io.outputs import Kind
 
 
 def inspect(
     job: Job, file: Path, as_json: bool, plot: Path | None, mesh: Path | None, given: dict[str, Any]
 ) -> None:
-    for output in filter(None, (plot, mesh)):
-        job.check_output(output, file)
+    outputs = []
+    if plot:
+        from hybridcc.cli import plots
+
+        outputs.append(plots.output(plot))
+    if mesh:
+        mesh_format(mesh)
+        outputs.append((mesh, Kind("mesh", is_exported_mesh)))
+    job.check_outputs(outputs, [file])
     reader = Reader("scans", given.get("units"), given.get("intrinsics"))
     is_photo = Finder(has_camera=reader.intrinsics is not None).kind(file) == "photo"
     if is_photo and mesh:

@@ -1,10 +1,9 @@
 """Runs one command on every rank, of which only the first speaks."""
 
 import logging
-import signal
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +13,21 @@ import typer
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from hybridcc.io.atomic import check_writable
+from hybridcc.cli.interrupts import insisting
+from hybridcc.io.atomic import remove_drafts
+from hybridcc.io.outputs import Kind, check_outputs
 from hybridcc.parallel import Communicator, communicator, world
 from hybridcc.parallel.failure import MISTAKES, Terminated, describe, exit_status
+
+# No save takes this long, so an older draft is that of a killed job.
+_DRAFT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Job:
     mpi: Any  # The mpi4py communicator, or None.
     comm: Communicator
+    force: bool = False  # Whether --force was given.
 
     @property
     def speaks(self) -> bool:
@@ -52,14 +57,15 @@ class Job:
             progress.add_task(what)
             yield
 
-    def check_output(self, path: Path, *inputs: Path) -> None:
-        """Refuse now an output that could not be written later, or would replace an input."""
+    def check_outputs(
+        self, outputs: Sequence[tuple[Path | None, Kind]], inputs: Iterable[Path | None] = ()
+    ) -> None:
+        """Apply the rule of io/outputs.py on the rank that writes. Call it before the work."""
         with self.comm.together():
-            if not self.speaks:
-                return
-            check_writable(path)
-            if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-                raise ValueError(f"{path}: the output would replace an input")
+            if self.speaks:
+                check_outputs(outputs, inputs, self.force)
+                for path in filter(None, (path for path, _ in outputs)):
+                    remove_drafts(path, _DRAFT_SECONDS)
 
 
 class _Notes(logging.Handler):
@@ -71,22 +77,17 @@ class _Notes(logging.Handler):
         self.job.note("warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
 
 
-def _terminate(*_: object) -> None:
-    raise Terminated
-
-
 @contextmanager
-def started() -> Iterator[Job]:
+def started(force: bool = False) -> Iterator[Job]:
     """Join the launcher's ranks, if any. A user's mistake becomes one message and exit status 2."""
     job = Job(None, Communicator())
     logger = logging.getLogger("hybridcc")
-    usual_handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         mpi = world()
-        job = Job(mpi, communicator(mpi))
+        job = Job(mpi, communicator(mpi), force)
         logger.handlers, logger.propagate = [_Notes(job)], False
         logger.setLevel(logging.INFO)
-        with job.comm.all_or_abort(), warnings.catch_warnings():
+        with job.comm.all_or_abort(), insisting(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: logger.warning("%s", message)
             yield job
         sys.stdout.flush()
@@ -96,5 +97,3 @@ def started() -> Iterator[Job]:
         job.note(f"error: {describe(error)}" if isinstance(error, MISTAKES) else "interrupted")
         job.comm.allgather(None)  # A launcher may kill all ranks as soon as one has left.
         raise typer.Exit(exit_status(error)) from error
-    finally:
-        signal.signal(signal.SIGTERM, usual_handler)

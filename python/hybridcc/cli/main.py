@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import hybridcc
 from hybridcc.cli import face_commands
-from hybridcc.cli.options import Json, Plot, Threads, Verbatim, command_group
+from hybridcc.cli.options import Force, Json, Plot, Threads, Verbatim, command_group
 
 app = command_group()
 app.add_typer(face_commands.app, name="faces", help="Recognise faces in 3D scans and photos.")
@@ -92,12 +92,13 @@ def train(
         Device,
         Option(help="mixed: a rank for each GPU, and the rest on cores.", case_sensitive=False),
     ] = Device.cpu,
+    force: Force = False,
 ) -> None:
     """Train a network on a table."""
     from hybridcc.cli import job, training
     from hybridcc.io.training import Request
 
-    with job.started() as ranks:
+    with job.started(force) as ranks:
         request = Request(table, target or [], task, text or [], ignore or [])
         parameters = training.parameters(
             model,
@@ -131,13 +132,14 @@ def scaling(
     ignore: Ignore = None,
     seed: Seed = 0,
     sharded: Sharded = False,
+    force: Force = False,
 ) -> None:
     """Time one job on a grid of ranks × threads. It starts the ranks itself."""
     from hybridcc.cli import job, scaling, training
     from hybridcc.cli.trial import Trial
     from hybridcc.io.training import Request
 
-    with job.started() as alone:
+    with job.started(force) as alone:
         request = Request(table, target or [], task, text or [], ignore or [])
         data = "sharded" if sharded else "replicated"
         trial = Trial(
@@ -182,11 +184,12 @@ def score(
 def info(
     model: ModelFile,
     plot: Plot = None,
+    force: Force = False,
 ) -> None:
     """Describe a model's topology and learning curve."""
     from hybridcc.cli import describe, job
 
-    with job.started() as ranks:
+    with job.started(force) as ranks:
         describe.info(ranks, model, plot)
 
 
@@ -204,13 +207,10 @@ def demo(
     folder: Annotated[
         Path, Option("--output", "-o", metavar="FOLDER", help="Where its files go.")
     ] = Path("hybridcc-demo"),
+    force: Force = False,
 ) -> None:
     """Write synthetic 3D scans, enrol them, identify others, and write a report."""
     from hybridcc.cli import demonstration, job
 
-    with job.started() as ranks:
+    with job.started(force) as ranks:
         demonstration.run(ranks, folder)
-
-
-def main() -> None:
-    app(prog_name="hybridcc")

@@ -13,6 +13,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Verbatim = Annotated[
     bool, Option("--verbatim", help="Put no apostrophe before names that look like formulas.")
 ]
+Force = Annotated[bool, Option("--force", help="Replace a read-only file, or one of another kind.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw to PNG, SVG or PDF.")]
 
 

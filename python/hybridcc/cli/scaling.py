@@ -30,8 +30,7 @@ def run(
     if plot is not None:
         from hybridcc.cli import plots
 
-        plots.format_of(plot)
-        job.check_output(plot, trial.request.path)
+        job.check_outputs([plots.output(plot)], [trial.request.path])
     layouts = _layouts(ranks, threads)
     if launcher is None and max(layouts)[0] > 1:
         launcher = _default_launcher()

@@ -10,6 +10,8 @@ from typing import Any
 
 from hybridcc.arrays import Array
 from hybridcc.cli.job import Job
+from hybridcc.io.archive import write_archive
+from hybridcc.io.outputs import CHECKPOINT, MODEL
 from hybridcc.io.schema import Schema
 from hybridcc.io.tables import table_files
 from hybridcc.io.training import Request, read_training_table
@@ -76,20 +78,20 @@ def new_model(job: Job, schema: Schema, parameters: dict[str, Any], model: str =
 
 
 def train(job: Job, request: Request, output: Path, name: str, parameters: dict[str, Any]) -> None:
-    paths = list(filter(None, job.comm.from_first((output, parameters.get("checkpoint")))))
+    output, checkpoint = job.comm.from_first((output, parameters.get("checkpoint")))
     with job.comm.together():
-        sources = table_files(request.path)
-        for path in paths:
+        table_files(request.path)
+        for path in filter(None, (output, checkpoint)):
             if path.resolve().parent == request.path.resolve():
                 raise ValueError(
                     f"{path}: it would be taken for a part of the table; put it elsewhere"
                 )
-        if len({path.resolve() for path in paths}) < len(paths):
-            raise ValueError(f"{output}: the model and the checkpoint need different files")
-    for path in paths:
-        job.check_output(path, *sources)
+    job.check_outputs([(output, MODEL), (checkpoint, CHECKPOINT)], [request.path])
     Workers(job.mpi, device=parameters.get("device", "cpu"))  # Refuses a missing GPU at once.
     schema, inputs, answers = read(job, request, parameters)
+    with job.comm.together():
+        if job.speaks and job.force and checkpoint and not CHECKPOINT.recognises(checkpoint):
+            checkpoint.resolve().unlink(missing_ok=True)  # The fit would try to resume from it.
     start = time.perf_counter()
     with job.working(f"training on {count(job.comm.size, 'rank')}"):
         model = new_model(job, schema, parameters, name).fit_table(schema, inputs, answers)
@@ -98,5 +100,5 @@ def train(job: Job, request: Request, output: Path, name: str, parameters: dict[
     size, seconds = next(iter(model.summary().values())), time.perf_counter() - start
     with job.comm.together():
         if job.speaks:
-            model.save(output)
+            write_archive(output, model.to_contents(), force=job.force)
     job.result(f"{output}: {size}, trained in {seconds:.2f} s")

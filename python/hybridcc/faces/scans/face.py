@@ -69,8 +69,24 @@ class Face:
         """Write `mesh` as PLY, OBJ, STL, OFF or GLB, readable by its owner alone."""
         import trimesh
 
-        kind = Path(path).suffix[1:].lower()
-        if kind not in ("ply", "obj", "stl", "off", "glb"):
-            raise ValueError(f"{path}: a mesh's name must end in .ply, .obj, .stl, .off or .glb")
+        kind = mesh_format(path)
         with replacing(path, 0o600) as stream:
             trimesh.Trimesh(*self.mesh(), process=False).export(stream, kind)
+
+
+def mesh_format(path: str | PathLike[str]) -> str:
+    kind = Path(path).suffix[1:].lower()
+    if kind not in ("ply", "obj", "stl", "off", "glb"):
+        raise ValueError(f"{path}: a mesh's name must end in .ply, .obj, .stl, .off or .glb")
+    return kind
+
+
+def is_exported_mesh(path: Path) -> bool:
+    """Whether `Face.export` wrote this file: unlike a scan's, all its vertices lie on the grid."""
+    from hybridcc.faces.scans.formats import read_points
+
+    try:
+        x, y, _ = read_points(path).T
+    except ValueError:
+        return False
+    return bool(np.isin(x, grid.XS).all() and np.isin(y, grid.YS).all())
