@@ -212,6 +212,9 @@ def test_vrml2_prototypes_take_arguments_and_defaults(read):
 def test_vrml1_state_lasts_until_its_separator_ends(read):
     wanted = [[10, -2, 2], [12, 0, 0], [10, 2, 0], [10, 0, 6], [12, 0, 10]]
     np.testing.assert_allclose(read("s.wrl", VRML1), wanted, atol=1e-9)
+    np.testing.assert_allclose(
+        read("s.wrl", VRML1.decode().replace("  ", "\xa0")), wanted, atol=1e-9
+    )
 
 
 def test_vrml1_from_a_minolta_scanner_keeps_its_millimetres(read):

@@ -60,7 +60,7 @@ def read_off(path: Path) -> Array:
 
 def read_xyz(path: Path) -> Array:
     """The first three numbers of each line, after any heading."""
-    text = read_text(path).replace('"', "")
+    text = read_text(path)
     first = re.search(
         r"^[ \t]*(?:[-+]?\.?\d[\d.,eE+-]*[ \t,;]+){2}[-+]?\.?\d.*", text[:100_000], re.M
     )

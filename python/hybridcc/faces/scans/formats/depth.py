@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL.PpmImagePlugin import PpmImageFile
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
@@ -58,9 +59,9 @@ def _read_image(path: Path) -> Array:
                 "save the camera's 16-bit or float depth image"
             )
         check_points(image.width * image.height)
-        decoder, _, _, arguments = image.tile[0] if image.format == "PPM" else ("", 0, 0, None)
+        arguments = image.tile[0][3] if isinstance(image, PpmImageFile) else None
         depth = np.asarray(image)
-    if decoder.startswith("ppm") and isinstance(arguments, tuple):
+    if isinstance(arguments, tuple) and depth.dtype.kind != "f":
         # Pillow stretches a PGM's samples from 0..maxval to 0..65535. Rounding undoes that exactly.
         return np.where(depth == 65535, 0, np.rint(depth * (arguments[-1] / 65535)))
     return depth

@@ -79,7 +79,12 @@ def _read_binary(path: Path, header: _Header, encoding: str) -> Array:
         if unpacked != size:
             raise NoFaceError(f"it unpacks to {unpacked:,} bytes, but its header needs {size:,}")
     names = [name if name in ("x", "y", "z") else f"f{i}" for i, name in enumerate(header.names)]
-    entries = {"FIELDS": names, "SIZE": header.sizes, "TYPE": header.types, "COUNT": header.counts}
+    entries: dict[str, list[str] | list[int]] = {
+        "FIELDS": names,
+        "SIZE": header.sizes,
+        "TYPE": header.types,
+        "COUNT": header.counts,
+    }
     tidy = "".join(f"{key} {' '.join(map(str, words))}\n" for key, words in entries.items())
     tidy += f"WIDTH {header.points}\nPOINTS {header.points}\nDATA {encoding}\n"
     return PointCloud.from_fileobj(io.BytesIO(tidy.encode() + body)).numpy(("x", "y", "z"))

@@ -61,7 +61,9 @@ def parse(text: bytes, version: int) -> Node:
 
 class _Parser:
     def __init__(self, text: bytes, version: int) -> None:
-        self.tokens = (match[0] for match in _TOKEN.finditer(_STRING_OR_COMMENT.sub(b" ", text)))
+        # A no-break space would join a node's type, and the node would be skipped as unknown.
+        plain = _STRING_OR_COMMENT.sub(b" ", text).replace("\xa0".encode(), b" ")
+        self.tokens = (match[0] for match in _TOKEN.finditer(plain))
         self.ahead = next(self.tokens, b"")
         self.version = version
         self.named: dict[bytes, Node] = {}
