@@ -67,14 +67,14 @@ def check_outputs(
     `inputs` are files, and folders whose files all count. With `force`, an output may replace a
     file of another kind or a read-only one, but still no input.
     """
+    wanted = [(path, kind) for path, kind in outputs if path]
     sources, kinds = [path for path in inputs if path], dict[Path, Kind]()
-    for path, kind in outputs:
-        if path is None:
-            continue
-        check_writable(path)
+    for path, kind in wanted:
         if earlier := kinds.get(path.resolve()):
             raise ValueError(f"{path}: the {earlier.name} and the {kind.name} need different files")
         kinds[path.resolve()] = kind
+    for path, kind in wanted:
+        check_writable(path)
         if path.exists():
             _check_existing(path, kind, sources, force)
 
