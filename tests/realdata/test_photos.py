@@ -1,5 +1,8 @@
 """Real faces in photos."""
 
+import numpy as np
+from PIL import Image
+
 from bench.datasets import DATA, orl_files, yale_files
 from bench.photos import open_set
 from hybridcc.faces import FaceRecognizer, evaluate
@@ -24,6 +27,18 @@ def test_a_gallery_of_one_is_safe():
     summary = evaluate(recognizer, orl_files(0, slice(5, 10))).summary()
     assert summary["named_rightly"] >= 0.6
     assert summary["strangers_accepted"] <= 0.01
+
+
+def test_a_close_up_is_nobody_else():
+    def close_up(person):
+        with Image.open(DATA / f"orl/s{person}/5.pgm") as picture:
+            return np.asarray(picture.resize((276, 336)))[90:297]
+
+    gallery = {str(p): [DATA / f"orl/s{p}/{n}.pgm" for n in (1, 2, 3)] for p in range(1, 21)}
+    recognizer = FaceRecognizer().enroll(gallery)
+    matches = {str(p): recognizer.identify(close_up(p))[0] for p in range(1, 41)}
+    assert all(match.identity in (None, name) for name, match in matches.items())
+    assert sum(match.best_match == name for name, match in matches.items()) >= 12
 
 
 def test_yale_uncropped():

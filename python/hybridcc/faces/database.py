@@ -52,7 +52,11 @@ def pack(
     facts: dict[str, Any] = {"kind": "FaceRecognizer", "parameters": parameters, "judges": {}}
     arrays: dict[str, Array] = {}
     for name, part in ("gallery", gallery), ("background", background):
-        arrays |= under(name, {"names": part.names, **vars(part.faces)})
+        arrays |= under(
+            name, {"names": part.names, "maps": part.faces.maps, "photos": part.faces.photos}
+        )
+        if part.faces.filled is not None:
+            arrays[f"filled/{name}"] = part.faces.filled.astype(np.uint8)
     judges = {gallery.faces.modality: trained.plain, "fused": trained.fused} if trained else {}
     for name, judge in judges.items():
         if judge is not None:
@@ -68,6 +72,8 @@ def _pack_judge(judge: Judge) -> Contents:
         "spread": judge.evidence.spread,
     }
     arrays = judge.space.arrays() | {"centres": judge.evidence.centres}
+    if np.any(judge.evidence.variances):
+        arrays["variances"] = np.asarray(judge.evidence.variances)
     if judge.namer is not None:
         facts["classifier"], more = judge.namer.to_contents()
         arrays |= more
@@ -76,7 +82,10 @@ def _pack_judge(judge: Judge) -> Contents:
 
 def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
     facts, arrays = contents
-    gallery, background = (_gallery(**within(part, arrays)) for part in ("gallery", "background"))
+    gallery, background = (
+        _gallery(arrays.get(f"filled/{part}"), **within(part, arrays))
+        for part in ("gallery", "background")
+    )
     if any(
         a.dtype.kind not in "fiu" or not np.isfinite(a).all()
         for name, a in arrays.items()
@@ -92,10 +101,10 @@ def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
     return gallery, background, Trained(judges[gallery.faces.modality], judges.get("fused"))
 
 
-def _gallery(names: Array, maps: Array, photos: Array) -> Gallery:
+def _gallery(filled: Array | None, names: Array, maps: Array, photos: Array) -> Gallery:
     if names.shape != (len(maps),) or names.dtype.kind != "U":
         raise ValueError("the faces do not match the names")
-    return Gallery(names, Faces(maps, photos))
+    return Gallery(names, Faces(maps, photos, None if filled is None else filled.astype(bool)))
 
 
 def _unpack_judge(
@@ -107,5 +116,8 @@ def _unpack_judge(
     space, centres = kind.from_arrays(arrays), arrays["centres"]
     if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
         raise ValueError("the centres do not match the people")
-    evidence = Evidence(centres, float(facts["usual_distance"]), float(facts["spread"]))
+    variances = arrays.get("variances", np.zeros(len(centres)))
+    if variances.shape != (len(centres),):
+        raise ValueError("the variances do not match the people")
+    evidence = Evidence(centres, float(facts["usual_distance"]), float(facts["spread"]), variances)
     return Judge(space, evidence, float(facts["threshold"]), namer)

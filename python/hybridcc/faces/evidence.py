@@ -5,6 +5,7 @@ So a score is the logarithm of how much nearer a face is to one person than to t
 A small gallery has too few others for that, and is judged by distance alone.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,11 +25,14 @@ class Evidence:
     """`centres` has a row for each person.
 
     Two people are expected to be `usual_distance` apart, and `spread` is its logarithm's deviation.
+    `variances` says how far filled surface may have misplaced each centre. It and a probe's are
+    added to their squared distance, so that filled surface counts as a stranger's would.
     """
 
     centres: Doubles
     usual_distance: float
     spread: float
+    variances: Doubles | float = 0.0
 
     @property
     def _has_cohort(self) -> bool:
@@ -38,9 +42,9 @@ class Evidence:
     def _squares(self) -> Doubles:
         return np.square(self.centres).sum(axis=1)
 
-    def _log_distances(self, vectors: Array) -> Doubles:
+    def _log_distances(self, vectors: Array, variances: Doubles | float = 0.0) -> Doubles:
         vectors = np.asarray(vectors, np.float64)
-        squares = np.square(vectors).sum(axis=1)[:, None] + self._squares
+        squares = np.square(vectors).sum(axis=1)[:, None] + self._squares + variances
         distances = np.sqrt(np.maximum(squares - 2 * vectors @ self.centres.T, 0))
         return np.log(distances / self.usual_distance + 0.01)
 
@@ -57,10 +61,21 @@ class Evidence:
             return np.zeros(len(self.centres))
         return self._neighbours[:, :_COHORT].mean(axis=1)
 
-    def scores(self, vectors: Array) -> Doubles:
-        """One row for each face, and one column for each person."""
-        logs = self._log_distances(vectors) - self._elbow_room / 2
-        return _against_cohort(logs) if self._has_cohort else -logs
+    def scores(
+        self, vectors: Array, variances: Doubles | float = 0.0, resized: Sequence[Array] = ()
+    ) -> Doubles:
+        """One row for each face, and one column for each person.
+
+        Each of `resized` has the same faces at another scale. A face of the wrong size is far from
+        everybody but the largest or smallest person, so the nearest cohort at any scale counts.
+        """
+        own, offsets = np.reshape(variances, (-1, 1)), self._elbow_room / 2
+        logs = self._log_distances(vectors, own + self.variances) - offsets
+        if not self._has_cohort:
+            return -logs
+        # The centres' variances are left out of the cohort, where they would raise the score.
+        cohorts = [_cohort(self._log_distances(v, own) - offsets) for v in (vectors, *resized)]
+        return np.min(cohorts, axis=0) - logs
 
     def linear_model(self) -> Doubles:
         """Weights on ``[1, vector, vector @ vector]`` that rank the people as `scores` does."""
@@ -90,7 +105,8 @@ class Evidence:
         logs = self._log_distances(vectors[::step])
         logs -= (self._neighbours.sum(axis=1) - dropped) / _COHORT / 2
         others = np.arange(len(self.centres)) != people[:, None]
-        best = _against_cohort(logs[others].reshape(len(people), -1)).max(axis=1)
+        logs = logs[others].reshape(len(people), -1)
+        best = (_cohort(logs) - logs).max(axis=1)
         # One face under two names would otherwise lock everybody out.
         return np.minimum(best, np.median(best) + 1.67 * self.spread)
 
@@ -99,7 +115,7 @@ def _smallest(logs: Doubles, count: int) -> Doubles:
     return np.sort(np.partition(logs, count, axis=1)[:, :count], axis=1)
 
 
-def _against_cohort(logs: Doubles) -> Doubles:
-    """The mean of the nearest others, minus each value."""
+def _cohort(logs: Doubles) -> Doubles:
+    """For each value, the mean of the smallest others in its row."""
     nearest = _smallest(logs, _COHORT + 1)
-    return (nearest.sum(axis=1, keepdims=True) - np.minimum(logs, nearest[:, -1:])) / _COHORT - logs
+    return (nearest.sum(axis=1, keepdims=True) - np.minimum(logs, nearest[:, -1:])) / _COHORT

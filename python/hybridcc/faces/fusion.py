@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hybridcc.arrays import Array, Floats
+from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Faces
 from hybridcc.faces.photos.space import PhotoSpace
@@ -24,6 +24,9 @@ class FusedSpace:
 
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
         return self.texture.vary(self.shape.vary(faces, rng), rng)
+
+    def filling_variance(self, faces: Faces) -> Doubles:
+        return self.shape.filling_variance(faces)
 
     def arrays(self) -> dict[str, Array]:
         parts = under("shape", self.shape.arrays()) | under("texture", self.texture.arrays())
@@ -47,5 +50,6 @@ def fuse(shape: Learned, texture: Learned) -> Learned:
         np.hstack([ours.centres, weight * theirs.centres]),
         ours.usual_distance * float(np.hypot(1, ratio)),
         (ours.spread + ratio**2 * theirs.spread) / (1 + ratio**2),
+        ours.variances,
     )
     return Learned(FusedSpace(shape.space, texture.space, weight), evidence)

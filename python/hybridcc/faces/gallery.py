@@ -17,6 +17,7 @@ class Look(NamedTuple):
 
     depth: Floats | None = None
     photo: Floats | None = None
+    filled: Array | None = None  # The nodes of the depth map that the scan did not show.
 
 
 def _none(count: int = 0) -> Floats:
@@ -29,11 +30,14 @@ class Faces:
 
     maps: Floats = field(default_factory=_none)
     photos: Floats = field(default_factory=_none)
+    filled: Array | None = None  # For each map, as in `Look`.
 
     def __post_init__(self) -> None:
         for array, shape in (self.maps, grid.SHAPE), (self.photos, frame.SHAPE):
             if array.shape not in ((len(self), *shape), (len(self), 0, 0)):
                 raise ValueError("the faces have the wrong shape")
+        if self.filled is not None and self.filled.shape != self.maps.shape:
+            raise ValueError("the filled nodes do not match the depth maps")
 
     @classmethod
     def of(cls, looks: Sequence[Look]) -> "Faces":
@@ -46,13 +50,17 @@ class Faces:
             return np.array([np.zeros(shape) if a is None else a for a in arrays], np.float32)
 
         depths, photos = [look.depth for look in looks], [look.photo for look in looks]
-        return cls(stack(depths, grid.SHAPE), stack(photos, frame.SHAPE))
+        filled = stack([look.filled for look in looks], grid.SHAPE) > 0
+        return cls(
+            stack(depths, grid.SHAPE), stack(photos, frame.SHAPE), filled if filled.any() else None
+        )
 
     def __len__(self) -> int:
         return len(self.maps)
 
     def __getitem__(self, chosen: Array | slice) -> "Faces":
-        return Faces(self.maps[chosen], self.photos[chosen])
+        filled = None if self.filled is None else self.filled[chosen]
+        return Faces(self.maps[chosen], self.photos[chosen], filled)
 
     @property
     def modality(self) -> str:
@@ -63,8 +71,9 @@ class Faces:
         return np.asarray(self.photos.any(axis=(1, 2)))
 
     def looks(self) -> list[Look]:
-        pairs = zip(self.maps, self.photos, strict=True)
-        return [Look(d if d.size else None, p if p.any() else None) for d, p in pairs]
+        filled = [None] * len(self) if self.filled is None else self.filled
+        parts = zip(self.maps, self.photos, filled, strict=True)
+        return [Look(d if d.size else None, p if p.any() else None, f) for d, p, f in parts]
 
 
 @dataclass(frozen=True)
@@ -94,9 +103,9 @@ class Gallery:
 
     def __le__(self, other: "Gallery") -> bool:
         """Whether `other` has every one of these faces, with its photo."""
-        theirs = {(name, *map(_bytes, look)) for name, look in other.entries()}
+        theirs = {(name, *map(_bytes, look[:2])) for name, look in other.entries()}
         theirs |= {(name, depth, b"") for name, depth, _ in theirs}
-        return all((name, *map(_bytes, look)) in theirs for name, look in self.entries())
+        return all((name, *map(_bytes, look[:2])) in theirs for name, look in self.entries())
 
     @cached_property
     def people(self) -> list[str]:
@@ -114,4 +123,7 @@ class Gallery:
 
 
 def _bytes(array: Floats | None) -> bytes:
+    # Older databases hold the same photos with their padding unmarked.
+    if array is not None and array.shape == frame.SHAPE:
+        array = np.abs(array)
     return b"" if array is None else array.tobytes()

@@ -24,7 +24,8 @@ def thumbnail(look: Look, seen: Array | None = None) -> Array:
     if look.depth is not None:
         return _relief(look.depth, seen)
     assert look.photo is not None
-    grey = (ndimage.zoom(look.photo, 2, order=3) / look.photo.max()).clip(0, 1)
+    photo = np.abs(look.photo)
+    grey = (ndimage.zoom(photo, 2, order=3) / photo.max()).clip(0, 1)
     return (255 * grey).astype(np.uint8)
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +35,12 @@ class Reading:
     face: Face | None = None
     portrait: Portrait | None = None
     remark: str | None = None  # Why the photo beside the scan went unused.
+    scale_guessed: bool = False  # Whether the scan was resized to a typical face.
 
     @property
     def look(self) -> Look:
-        return Look(
-            self.face.depth if self.face else None, self.portrait.pixels if self.portrait else None
-        )
+        photo = self.portrait.marked if self.portrait else None
+        return Look(self.face.depth, photo, ~self.face.seen) if self.face else Look(None, photo)
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,15 @@ class Reader:
         if source.scan is None:
             raise NoFaceError("it is a photo, and the database is of scans")
         face = locate(self.points(source.scan), self.units)
+        alone = Reading(
+            face, scale_guessed=self.units is None and face.mm_per_unit not in UNITS.values()
+        )
         if source.photo is None or not self.with_photos:
-            return [Reading(face)]
+            return [alone]
         try:
-            return [Reading(face, _counted(find_faces(source.photo), True)[0])]
+            return [replace(alone, portrait=_counted(find_faces(source.photo), True)[0])]
         except NoFaceError as error:
-            return [Reading(face, None, f"{source.photo}: {error}, so only the scan is used")]
+            return [replace(alone, remark=f"{source.photo}: {error}, so only the scan is used")]
 
     def _read_or_reason(self, source: Source) -> list[Reading] | str:
         try:
@@ -119,8 +122,7 @@ class Reader:
             if isinstance(result, str):
                 log.warning("%s: %s", label, result)
                 continue
-            face = result[0].face
-            if face and self.units is None and face.mm_per_unit not in UNITS.values():
+            if result[0].scale_guessed:
                 log.warning("%s: resized to a typical face, as its units are unknown", label)
             if result[0].remark:
                 log.warning("%s", result[0].remark)

@@ -222,6 +222,8 @@ class FaceRecognizer:
         for i, (_, row) in enumerate(rows):
             if isinstance(row, Reading) and row.portrait and not row.face:
                 best[i], scores[i] = self._trained.reconsider(row.portrait, best[i], scores[i])
+            if isinstance(row, Reading) and row.scale_guessed:
+                scores[i] -= self._trained.guessed_scale_cost
         matches = [
             self._decide(file, reading, place, float(own[place]))
             for (file, reading), place, own in zip(rows, best, scores, strict=True)

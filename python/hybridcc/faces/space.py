@@ -21,6 +21,9 @@ class Space(Protocol):
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
         """The same people on another day."""
 
+    def filling_variance(self, faces: Faces) -> Doubles:
+        """For each face, the squared distance by which filled surface may misplace its vector."""
+
     def arrays(self) -> dict[str, Array]:
         """What a database stores of it."""
 

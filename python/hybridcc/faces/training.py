@@ -14,11 +14,14 @@ from hybridcc.faces.gallery import Faces, Gallery, Look
 from hybridcc.faces.naming import Namer
 from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.space import PhotoSpace
+from hybridcc.faces.scans.doubt import WRONG_SCALES, resized
 from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.faces.space import Space, in_chunks
 from hybridcc.parallel import Workers, one_blas_thread
 
 _REFRAMING_COST = 0.03  # A stranger gains nearly this much from the best of many framings.
+# In spreads. It makes a false accept about a hundred times rarer than `far` allows.
+_GUESSED_SCALE_COST = 1.65
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,12 @@ class Judge:
         """For each face, the person that it is most like, and its score for every person."""
         with one_blas_thread():
             vectors = in_chunks(self.space, faces)
-            scores = self.evidence.scores(vectors)
+            others = [
+                in_chunks(self.space, Faces(resized(faces.maps, factor), faces.photos))
+                for factor in WRONG_SCALES
+                if faces.modality == "scans"
+            ]
+            scores = self.evidence.scores(vectors, self.space.filling_variance(faces), others)
         return self.namer(faces, vectors) if self.namer else scores.argmax(axis=1), scores
 
 
@@ -50,6 +58,11 @@ class Trained:
             best[both], scores[both] = self.fused(faces[both])
             scores[both] += self.plain.threshold - self.fused.threshold
         return best, scores
+
+    @property
+    def guessed_scale_cost(self) -> float:
+        """What a scan loses from its scores if it was resized, and so lost its own size."""
+        return _GUESSED_SCALE_COST * self.plain.evidence.spread
 
     def reconsider(self, portrait: Portrait, best: int, scores: Doubles) -> tuple[int, Doubles]:
         """A photo that matches nobody may only be cropped unlike the gallery's, so try others."""

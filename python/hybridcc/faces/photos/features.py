@@ -3,7 +3,7 @@
 Each takes grey faces of shape (n, 80, 64), as `Portrait.pixels` has, or the same flattened.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,12 +15,20 @@ from hybridcc.faces.photos.frame import blur
 
 class PhotoFamily(Family):
     shape = frame.SHAPE
+    # The spread and stride, in pixels, of the cells that `measure` pools, and the values in each.
+    cells: ClassVar[tuple[float, int, int]]
+
+    def coverage(self, photos: Floats) -> Floats:
+        """For each value of `measure`, the share of its cell that is picture and not padding."""
+        spread, stride, channels = self.cells
+        shares = blur(frame.real_pixels(photos), spread, stride)
+        return np.tile(shares.reshape(len(photos), -1), channels)
 
 
 def gradients(photos: Floats, spread: float) -> tuple[Array, Array, Array]:
-    """The slopes of the logarithm down and across, and their length."""
+    """The slopes of the logarithm down and across, and their length. Padding has none."""
     slopes: Any = np.gradient(blur(frame.logarithm(photos), spread), axis=(1, 2))
-    down, across = slopes
+    down, across = slopes * frame.real_pixels(photos)
     return down, across, np.sqrt(down * down + across * across)
 
 
@@ -33,6 +41,7 @@ class OrientationMap(PhotoFamily):
     """Histograms of the gradients' directions, in cells so wide that pose moves them little."""
 
     _DIRECTIONS = 12
+    cells = 5, 8, _DIRECTIONS
 
     def measure(self, photos: Floats) -> Floats:
         down, across, length = gradients(photos, 1)
@@ -45,7 +54,7 @@ class OrientationMap(PhotoFamily):
         for nearest, share in (lower, 1 - turn % 1), (lower + 1, turn % 1):
             bins = nearest.reshape(places.shape) % self._DIRECTIONS
             votes.ravel()[places + bins * pixels] = (strength * share).reshape(places.shape)
-        cells = blur(votes, 5, 8)
+        cells = blur(votes, *self.cells[:2])
         cells = np.sqrt(cells / (cells.sum(axis=1, keepdims=True) + 0.3))
         return unit_rows(cells - cells.mean(axis=1, keepdims=True))
 
@@ -53,24 +62,28 @@ class OrientationMap(PhotoFamily):
 class FineGradients(PhotoFamily):
     """Small marks and edges, each at equal contrast. Light changes them little, but shifts do."""
 
+    cells = 3, 2, 2
+
     def measure(self, photos: Floats) -> Floats:
         down, across, length = gradients(photos, 0.7)
         contrast = np.maximum(blur(length, 2), length / 1.5) + 0.02
         slopes = np.stack([down / contrast, across / contrast], axis=1, dtype=np.float32)
-        return unit_rows(np.subtract(blur(slopes, 0.7, 2), blur(slopes, 3, 2)))
+        return unit_rows(np.subtract(blur(slopes, 0.7, 2), blur(slopes, *self.cells[:2])))
 
 
 class Eigenfaces(PhotoFamily):
     """Turk and Pentland's principal components, of the pixels at half size and equal contrast."""
 
+    cells = 1, 2, 1
+
     def __init__(self, reduction: str | None = "pca", n_components: int = 100) -> None:
         super().__init__(reduction, n_components)
 
     def measure(self, photos: Floats) -> Floats:
-        return unit_rows(blur(frame.levelled(photos), 1, 2) - 1)
+        return unit_rows(blur(frame.levelled(photos), *self.cells[:2]) - 1)
 
 
-FAMILIES: dict[str, type[Family]] = {
+FAMILIES: dict[str, type[PhotoFamily]] = {
     "orientations": OrientationMap,
     "gradients": FineGradients,
     "eigenfaces": Eigenfaces,

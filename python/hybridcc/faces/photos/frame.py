@@ -1,10 +1,14 @@
-"""The frame that every face in a photo is resampled on: a head, 64 pixels wide and 80 high."""
+"""The frame that every face in a photo is resampled on: a head, 64 pixels wide and 80 high.
+
+Where a frame reaches beyond its picture, it is padded with the edge's pixels. A stored frame has
+those negated, so that the padding is never taken for part of the face.
+"""
 
 from functools import cache
 
 import numpy as np
 
-from hybridcc.arrays import Floats
+from hybridcc.arrays import Array, Floats
 
 SHAPE = (80, 64)
 # Pixels from the centre.
@@ -26,8 +30,19 @@ def blur(pictures: Floats, spread: float, stride: int = 1) -> Floats:
     return down @ pictures @ across.T
 
 
+def marked(photos: Floats, real: Array) -> Floats:
+    """The photos with their padding negated."""
+    return np.where(real, photos, -photos)
+
+
+def real_pixels(photos: Floats) -> Floats:
+    """One where the picture shows a pixel, and zero in the padding."""
+    return (~np.signbit(photos)).astype(np.float32)
+
+
 def levelled(photos: Floats) -> Floats:
-    """Each photo with a mean of one."""
+    """The grey levels of each photo, padding included, with a mean of one."""
+    photos = np.abs(photos)
     return photos / (photos.mean(axis=(-2, -1), keepdims=True) + np.float32(1e-12))
 
 

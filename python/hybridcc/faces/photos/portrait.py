@@ -38,21 +38,29 @@ class Surroundings:
         return cls(np.asarray(small).clip(0), centre)
 
     def frames(self, zooms: Array, downs: Array, rights: Array, rolls: Array) -> Floats:
+        """One frame for each setting, with its padding marked."""
         each = np.broadcast_arrays(zooms, downs, rights, rolls)
         zoom, down, right, roll = (np.reshape(values, (-1, 1, 1)) for values in each)
         x, y, cos, sin = zoom * frame.X + right, zoom * frame.Y + down, np.cos(roll), np.sin(roll)
         i, j = self.centre[1] + cos * y + sin * x, self.centre[0] + cos * x - sin * y
-        return frame.levelled(resample(np.tile(self.pixels, (len(zoom), 1, 1)), i, j))
+        rows, columns = self.pixels.shape
+        real = (i > -1) & (i < rows) & (j > -1) & (j < columns)
+        photos = frame.levelled(resample(np.tile(self.pixels, (len(zoom), 1, 1)), i, j))
+        return frame.marked(photos, real)
 
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
     """`box` is the frame's left, top, right and bottom, in the upright picture."""
 
-    pixels: Floats
+    marked: Floats  # The frame, with its padding negated.
     box: tuple[int, ...]
     surroundings: Surroundings
     roll_deg: float = 0.0  # Clockwise.
+
+    @property
+    def pixels(self) -> Floats:
+        return np.abs(self.marked)
 
     def reframed(self) -> Floats:
         zooms, downs, rights = _OTHER_FRAMINGS.T

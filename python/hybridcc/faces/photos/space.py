@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from hybridcc.arrays import Array, Floats
+from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.photos import frame
@@ -31,10 +31,11 @@ class _Damping(NamedTuple):
     centre: Floats
     axes: Floats  # Their lengths say how much is removed.
 
-    def __call__(self, values: Floats) -> Floats:
-        values = values - self.centre
+    def __call__(self, values: Floats, coverage: Floats) -> Floats:
+        """Unit vectors, which are zero in the padding, so that it resembles nobody."""
+        values = (values - self.centre) * coverage
         values -= values @ self.axes @ self.axes.T
-        return unit_rows(values)
+        return unit_rows(values * coverage)
 
 
 @dataclass(frozen=True)
@@ -50,21 +51,27 @@ class PhotoSpace:
             :, None
         ]
         fine = 0.15 + 2.85 * harshness
-        parts = [
-            damping(FAMILIES[name]().measure(faces.photos)) * (fine if name == "gradients" else 1)
-            for name, damping in self.dampings.items()
-        ]
+        parts = []
+        for name, damping in self.dampings.items():
+            family = FAMILIES[name]()
+            part = damping(family.measure(faces.photos), family.coverage(faces.photos))
+            parts.append(part * (fine if name == "gradients" else 1))
         inside = (joined := np.hstack(parts)) @ self.basis
         inside /= np.linalg.norm(joined, axis=1, keepdims=True) + np.float32(1e-12)
         # Strangers' small marks agree far less by chance than their outlines do, so count for more.
         inside *= 1 + _HARSH_GAIN * harshness * ("gradients" in self.dampings)
         inside /= np.maximum(1, np.linalg.norm(inside, axis=1, keepdims=True))
+        # The part of the face that the picture lacks agrees with nobody.
+        inside *= np.sqrt(frame.real_pixels(faces.photos).mean(axis=(1, 2)))[:, None]
         outside = np.sqrt(np.maximum(0, 1 - np.square(inside).sum(axis=1)))
         return _LENGTH * np.column_stack([inside, outside])
 
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
         variety = CASUAL if rng.random() < 0.5 else STEADY
         return Faces(faces.maps, retake(faces.photos, variety, rng))
+
+    def filling_variance(self, faces: Faces) -> Doubles:
+        return np.zeros(len(faces))  # The vectors already leave the padding out.
 
     def arrays(self) -> dict[str, Array]:
         means = under("means", {name: d.centre for name, d in self.dampings.items()})
@@ -109,22 +116,26 @@ def _learn_family(
     name: str, gallery: Gallery, background: Gallery, rng: np.random.Generator
 ) -> tuple[_Damping, Floats]:
     """Its damping, and each person's direction."""
-    measure, variety = FAMILIES[name]().measure, STEADY if name == "gradients" else CASUAL
-    photos, owners = gallery.faces.photos, gallery.owners
+    family, variety = FAMILIES[name](), STEADY if name == "gradients" else CASUAL
+    measure, photos, owners = family.measure, gallery.faces.photos, gallery.owners
+    coverage = in_chunks(family.coverage, photos)
     copies = int(np.clip(2000 // len(photos), 6, 200))
     typical, changes = np.empty((len(photos), measure(photos[:1]).shape[1]), "f4"), []
     for i, photo in enumerate(photos):
         values = in_chunks(measure, retake(np.tile(photo, (copies, 1, 1)), variety, rng))
         typical[i] = 0.4 * values.mean(axis=0) + 0.6 * measure(photo[None])[0]
         quota = _CHANGES * (i + 1) // len(photos) - _CHANGES * i // len(photos)
-        changes.append(values[:quota] - values.mean(axis=0))
-    people = means(typical, owners).astype(np.float32)
+        changes.append((values[:quota] - values.mean(axis=0)) * coverage[i])
+    # Each value of a person's mean comes from those of their photos that show its cell.
+    covered = means(coverage, owners).astype(np.float32)
+    people = means(typical * coverage, owners).astype(np.float32) / np.maximum(covered, 1e-6)
 
     made = np.vstack(changes)
-    real = [(typical - people[owners])[np.bincount(owners)[owners] > 1]]
+    real = [((typical - people[owners]) * coverage)[np.bincount(owners)[owners] > 1]]
     for faces in background.repeats():
         if faces.have_photos.all():
-            real.append((values := in_chunks(measure, faces.photos)) - values.mean(axis=0))
+            values, shared = in_chunks(measure, faces.photos), family.coverage(faces.photos).min(0)
+            real.append((values - values.mean(axis=0)) * shared)
     seen = np.vstack(real)
     seen = seen[:: 1 + len(seen) // _CHANGES]
     # A few real pairs count for little.
@@ -135,9 +146,9 @@ def _learn_family(
     floor = 0.2 * variances.mean()
     kept = np.sqrt((variances.min() + floor) / (variances + floor))
     # A small gallery's own mean would say more about its people than about faces.
-    centre = people.sum(axis=0) / (len(people) + 4)
+    centre = (people * covered).sum(axis=0) / (covered.sum(axis=0) + 4)
     damping = _Damping(centre, (axes * np.sqrt(1 - kept)).astype(np.float32))
-    return damping, damping(people)
+    return damping, damping(people, covered)
 
 
 def _main_axes(rows: Array, count: int) -> tuple[Array, Array]:

@@ -55,7 +55,10 @@ def retake(photos: Floats, variety: Variety, rng: np.random.Generator) -> Floats
     roll, growth = amounts(0.06), amounts(0.05)
     dx = amounts(2) + (growth + amounts(0.017)) * X - roll * Y + amounts(3.5) * _MIDDLE + bends()
     dy = amounts(2) + growth * Y + roll * X + amounts(2.5) * _MIDDLE + bends()
-    moved = frame.levelled(resample(photos, Y - Y.min() + dy, X - X.min() + dx))
+    places = Y - Y.min() + dy, X - X.min() + dx
+    moved = frame.levelled(resample(np.abs(photos), *places))
     relit = rng.random(count) < variety.relit
     moved[relit] *= _lamps()[rng.integers(len(_lamps()), size=relit.sum())]
-    return np.maximum(moved + 0.005 * rng.standard_normal(moved.shape, np.float32), 0)
+    moved = np.maximum(moved + 0.005 * rng.standard_normal(moved.shape, np.float32), 0)
+    real = frame.real_pixels(photos)
+    return moved if real.all() else frame.marked(moved, resample(real, *places) > 0.5)

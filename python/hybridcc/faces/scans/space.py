@@ -11,6 +11,7 @@ from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.family import Family
 from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.scans.doubt import filling_variance
 from hybridcc.faces.scans.features import FAMILIES, Profiles
 from hybridcc.faces.scans.variation import rescan, roughness, synthetic_people
 from hybridcc.faces.space import Learned, in_chunks, means
@@ -40,6 +41,11 @@ class ScanSpace:
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
         return Faces(rescan(faces.maps, self.noise_mm, rng), faces.photos)
 
+    def filling_variance(self, faces: Faces) -> Doubles:
+        if faces.filled is None:
+            return np.zeros(len(faces))
+        return filling_variance(self.of_maps, faces.maps, ~faces.filled)
+
     def arrays(self) -> dict[str, Array]:
         return under("projections", self.projections) | {"noise_mm": np.array(self.noise_mm)}
 
@@ -65,7 +71,8 @@ class ScanSpace:
         # Synthetic people differ about twice as much as real ones.
         usual = 0.55 * float(np.median(pdist(space.of_maps(again[:300]))))
         centres = means(in_chunks(space, gallery.faces), gallery.owners)
-        return Learned(space, Evidence(centres, usual, _SPREAD))
+        variances = means(space.filling_variance(gallery.faces)[:, None], gallery.owners)[:, 0]
+        return Learned(space, Evidence(centres, usual, _SPREAD, variances))
 
 
 def _projections(
