@@ -15,7 +15,7 @@ import torch
 from bench import datasets, layout, peers, sections
 from bench.torch_peers import TorchMLP, loss_function
 from hybridcc import CascadeClassifier
-from hybridcc.models.cascade.card_cache import CardCache
+from hybridcc.estimators.cascade.card_cache import CardCache
 from hybridcc.parallel import Workers
 
 GOAL = 0.893

@@ -12,7 +12,7 @@ from bench.datasets import orl_images, orl_splits
 from bench.papers.page import marked, percent, prose, table, verdict
 from hybridcc import HopfieldClassifier
 from hybridcc.arrays import Array
-from hybridcc.models.hopfield import MOST_UPDATES, Networks
+from hybridcc.estimators.hopfield import MOST_UPDATES, Networks
 from hybridcc.parallel import Workers
 
 TRIALS, PEOPLE, NETWORKS = 1800, 5, range(1, 10)

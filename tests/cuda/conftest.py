@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from hybridcc.models.cascade import card_cache
-from hybridcc.parallel.cards import visible_cards
+from hybridcc.estimators.cascade import card_cache
+from hybridcc.parallel.gpus import visible_gpus
 from support import emulated_back_end
 
 
@@ -20,7 +20,7 @@ def cuda(request):
     if request.param == "emulated":
         return request.getfixturevalue("emulated")
     try:
-        cards = visible_cards()
+        cards = visible_gpus()
     except ValueError as error:
         pytest.skip(str(error))
     if not cards:

@@ -8,9 +8,9 @@ import pytest
 from sklearn.datasets import load_iris
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
-from hybridcc.models.cascade.card_cache import CardCache
-from hybridcc.models.cascade.devices import shares
-from hybridcc.parallel.cards import choose_cards
+from hybridcc.estimators.cascade.card_cache import CardCache
+from hybridcc.estimators.cascade.devices import shares
+from hybridcc.parallel.gpus import choose_gpus
 from support import PLANTS, ROOT, emulated_back_end, on_ranks, refusal, run_python
 
 X = np.random.default_rng(0).normal(size=(400, 2))
@@ -82,16 +82,16 @@ def test_without_a_gpu_nothing_falls_back(device, tmp_path, monkeypatch):
     assert not (tmp_path / "m.hcc").exists()
 
 
-def test_ranks_take_cards_by_their_place_on_the_node():
-    assert choose_cards([("cuda", "ab")] * 3 + [("cuda", "cd")]) == [0, 1, 0, 0]
-    assert choose_cards([("cpu", ""), *[("mixed", "ab")] * 3, ("mixed", "")]) == [
+def test_ranks_take_gpus_by_their_place_on_the_node():
+    assert choose_gpus([("cuda", "ab")] * 3 + [("cuda", "cd")]) == [0, 1, 0, 0]
+    assert choose_gpus([("cpu", ""), *[("mixed", "ab")] * 3, ("mixed", "")]) == [
         None,
         0,
         1,
         None,
         None,
     ]
-    assert choose_cards([("mixed", "a"), ("mixed", "b")]) == [0, 0]
+    assert choose_gpus([("mixed", "a"), ("mixed", "b")]) == [0, 0]
 
 
 def test_shares_follow_speed():
@@ -110,7 +110,7 @@ def test_gpu_and_cpu_ranks_train_together():
     import sys
     sys.path.append({str(ROOT / "tests")!r})
     from support import emulated_back_end
-    from hybridcc.models.cascade import devices
+    from hybridcc.estimators.cascade import devices
     sys.modules["hybridcc._cuda"] = emulated_back_end()
     train, sizes, result = devices._timed, [], []
     def timed(cache, engine, **block):

@@ -27,7 +27,7 @@ def test_rows_move_only_if_the_shards_differ():
     moved = on_ranks(
         2,
         """
-    from hybridcc.models.cascade import base
+    from hybridcc.estimators.cascade import base
     X = np.random.default_rng(0).normal(size=(20_000, 3))
     y, result, mix = X[:, 0] > 0, [], base.mix
     base.mix = lambda *arguments: result.append(name) or mix(*arguments)

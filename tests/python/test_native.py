@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hybridcc import _core
-from hybridcc.models.cascade.network import Network
-from hybridcc.models.layers import Layer
+from hybridcc.estimators.cascade.network import Network
+from hybridcc.cascade.layers import Layer
 from oracles import ACTIVATIONS, SETTINGS, normal, trained_block, with_ones
 
 pytestmark = pytest.mark.parametrize("level", _core.simd_levels())

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from skimage.filters import gaussian
 
 from hybridcc import _core
-from hybridcc.models.hopfield import MOST_UPDATES, Networks
+from hybridcc.estimators.hopfield import MOST_UPDATES, Networks
 from oracles import normal
 
 pytestmark = pytest.mark.parametrize("level", _core.simd_levels())

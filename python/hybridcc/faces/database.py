@@ -1,5 +1,8 @@
 """A face database as the contents of a model file. See docs/file-format.md."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,42 +15,77 @@ from hybridcc.faces.naming import Namer
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.faces.training import Judge, Trained
-from hybridcc.io.archive import Contents, under, within
+from hybridcc.io.archive import Contents, revision, under, within, write_archive
+from hybridcc.io.lock import locked
+from hybridcc.io.outputs import DATABASE, check_outputs
+from hybridcc.parallel import Communicator
 
 _SPACES: dict[str, Any] = {"scans": ScanSpace, "photos": PhotoSpace, "fused": FusedSpace}
+
+
+@contextmanager
+def changing(path: Path, comm: Communicator) -> Iterator[None]:
+    """Keep other writers of this database waiting. A collective call; rank 0 holds the lock."""
+    with ExitStack() as stack:
+        with comm.together():
+            if comm.rank == 0:
+                stack.enter_context(locked(path))
+        yield
+
+
+def write(path: Path, contents: Contents, last_seen: bytes | None, force: bool) -> bytes:
+    """Replace the file unless it has changed since revision `last_seen`. Returns the new one."""
+    with locked(path):
+        check_outputs([(path, DATABASE)], force=force)
+        if last_seen and not force and revision(path) not in (last_seen, b""):
+            raise ValueError(
+                f"{path}: another program has changed this database since it was read, and saving "
+                "would undo that; load it again, or change it within FaceRecognizer.editing(path)"
+            )
+        write_archive(path, contents, mode=0o600, force=force)
+        return revision(path)
 
 
 def pack(
     parameters: dict[str, Any], gallery: Gallery, background: Gallery, trained: Trained | None
 ) -> Contents:
-    facts: dict[str, Any] = {"kind": "FaceRecognizer", "parameters": parameters, "judges": {}}
+    metadata: dict[str, Any] = {"kind": "FaceRecognizer", "parameters": parameters, "judges": {}}
     arrays: dict[str, Array] = {}
     for name, part in ("gallery", gallery), ("background", background):
-        arrays |= under(name, {"names": part.names, **vars(part.faces)})
+        arrays |= under(
+            name, {"names": part.names, "maps": part.faces.maps, "photos": part.faces.photos}
+        )
+        if part.faces.filled is not None:
+            arrays[f"filled/{name}"] = part.faces.filled.astype(np.uint8)
     judges = {gallery.faces.modality: trained.plain, "fused": trained.fused} if trained else {}
     for name, judge in judges.items():
         if judge is not None:
-            facts["judges"][name], own = _pack_judge(judge)
+            metadata["judges"][name], own = _pack_judge(judge)
             arrays |= under(name, own)
-    return Contents(facts, arrays)
+    return Contents(metadata, arrays)
 
 
 def _pack_judge(judge: Judge) -> Contents:
-    facts: dict[str, Any] = {
+    metadata: dict[str, Any] = {
         "threshold": judge.threshold,
         "usual_distance": judge.evidence.usual_distance,
         "spread": judge.evidence.spread,
     }
     arrays = judge.space.arrays() | {"centres": judge.evidence.centres}
+    if np.any(judge.evidence.variances):
+        arrays["variances"] = np.asarray(judge.evidence.variances)
     if judge.namer is not None:
-        facts["classifier"], more = judge.namer.to_contents()
+        metadata["classifier"], more = judge.namer.to_contents()
         arrays |= more
-    return Contents(facts, arrays)
+    return Contents(metadata, arrays)
 
 
 def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
-    facts, arrays = contents
-    gallery, background = (_gallery(**within(part, arrays)) for part in ("gallery", "background"))
+    metadata, arrays = contents
+    gallery, background = (
+        _gallery(arrays.get(f"filled/{part}"), **within(part, arrays))
+        for part in ("gallery", "background")
+    )
     if any(
         a.dtype.kind not in "fiu" or not np.isfinite(a).all()
         for name, a in arrays.items()
@@ -58,25 +96,28 @@ def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
         return gallery, background, None
     judges = {
         name: _unpack_judge(_SPACES[name], own, within(name, arrays), gallery)
-        for name, own in facts["judges"].items()
+        for name, own in metadata["judges"].items()
     }
     return gallery, background, Trained(judges[gallery.faces.modality], judges.get("fused"))
 
 
-def _gallery(names: Array, maps: Array, photos: Array) -> Gallery:
+def _gallery(filled: Array | None, names: Array, maps: Array, photos: Array) -> Gallery:
     if names.shape != (len(maps),) or names.dtype.kind != "U":
         raise ValueError("the faces do not match the names")
-    return Gallery(names, Faces(maps, photos))
+    return Gallery(names, Faces(maps, photos, None if filled is None else filled.astype(bool)))
 
 
 def _unpack_judge(
-    kind: Any, facts: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
+    kind: Any, metadata: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
 ) -> Judge:
     namer = None
-    if "classifier" in facts:
-        namer = Namer.from_contents(Contents(facts["classifier"], arrays))
+    if "classifier" in metadata:
+        namer = Namer.from_contents(Contents(metadata["classifier"], arrays))
     space, centres = kind.from_arrays(arrays), arrays["centres"]
     if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
         raise ValueError("the centres do not match the people")
-    evidence = Evidence(centres, float(facts["usual_distance"]), float(facts["spread"]))
-    return Judge(space, evidence, float(facts["threshold"]), namer)
+    variances = arrays.get("variances", np.zeros(len(centres)))
+    if variances.shape != (len(centres),):
+        raise ValueError("the variances do not match the people")
+    evidence = Evidence(centres, float(metadata["usual_distance"]), float(metadata["spread"]), variances)
+    return Judge(space, evidence, float(metadata["threshold"]), namer)

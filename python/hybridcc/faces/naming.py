@@ -83,16 +83,16 @@ class Namer:
         return namer
 
     def to_contents(self) -> Contents:
-        facts, arrays = self.network.to_contents()
-        if "history" in facts:  # Without timings, equal galleries give equal files.
-            facts["history"] = [entry | {"seconds": 0.0} for entry in facts["history"]]
+        metadata, arrays = self.network.to_contents()
+        if "history" in metadata:  # Without timings, equal galleries give equal files.
+            metadata["history"] = [entry | {"seconds": 0.0} for entry in metadata["history"]]
         mean = {} if self.mean_image is None else {"mean_image": self.mean_image}
-        return Contents(facts, under("classifier", arrays) | mean)
+        return Contents(metadata, under("classifier", arrays) | mean)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> "Namer":
-        facts, arrays = contents
-        network = Estimator.from_contents(Contents(facts, within("classifier", arrays)))
+        metadata, arrays = contents
+        network = Estimator.from_contents(Contents(metadata, within("classifier", arrays)))
         if not isinstance(network, ImageClassifier):
             return cls(network, None)
         return cls(network, checked(arrays, "mean_image", np.float32, None, None))

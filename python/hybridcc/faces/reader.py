@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from hybridcc.faces.scans.anatomy import TEMPLATES
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.formats import read_points
 from hybridcc.faces.scans.formats.depth import NEEDS_INTRINSICS
-from hybridcc.faces.scans.locate import UNITS, locate
+from hybridcc.faces.scans.locate import UNITS, locate, mm_per_unit_of
 from hybridcc.faces.scans.template import finder
 from hybridcc.faces.sources import Source
 from hybridcc.parallel import Workers, one_blas_thread
@@ -35,25 +35,25 @@ class Reading:
     face: Face | None = None
     portrait: Portrait | None = None
     remark: str | None = None  # Why the photo beside the scan went unused.
+    scale_guessed: bool = False  # Whether the scan was resized to a typical face.
 
     @property
     def look(self) -> Look:
-        return Look(
-            self.face.depth if self.face else None, self.portrait.pixels if self.portrait else None
-        )
+        photo = self.portrait.marked if self.portrait else None
+        return Look(self.face.depth, photo, ~self.face.seen) if self.face else Look(None, photo)
 
 
 @dataclass(frozen=True)
 class Reader:
     modality: str = "scans"
-    units: str | None = None
+    units: str | float | None = None
     intrinsics: Sequence[float] | None = None
     with_photos: bool = True  # Whether a photo beside a scan is of any use.
     one_face: bool = True  # Whether a photo of several faces is a failure.
 
     def __post_init__(self) -> None:
-        if self.units is not None and self.units not in UNITS:
-            raise ValueError(f"units must be one of {', '.join(UNITS)}, not {self.units!r}")
+        if self.units is not None:
+            mm_per_unit_of(self.units)
         if self.intrinsics is not None:
             camera = np.asarray(self.intrinsics, float)
             if camera.shape != (4,) or not np.isfinite(camera).all() or (camera[:2] <= 0).any():
@@ -76,12 +76,15 @@ class Reader:
         if source.scan is None:
             raise NoFaceError("it is a photo, and the database is of scans")
         face = locate(self.points(source.scan), self.units)
+        alone = Reading(
+            face, scale_guessed=self.units is None and face.mm_per_unit not in UNITS.values()
+        )
         if source.photo is None or not self.with_photos:
-            return [Reading(face)]
+            return [alone]
         try:
-            return [Reading(face, _counted(find_faces(source.photo), True)[0])]
+            return [replace(alone, portrait=_counted(find_faces(source.photo), True)[0])]
         except NoFaceError as error:
-            return [Reading(face, None, f"{source.photo}: {error}, so only the scan is used")]
+            return [replace(alone, remark=f"{source.photo}: {error}, so only the scan is used")]
 
     def _read_or_reason(self, source: Source) -> list[Reading] | str:
         try:
@@ -119,7 +122,7 @@ class Reader:
             if isinstance(result, str):
                 log.warning("%s: %s", label, result)
                 continue
-            if result[0].face and result[0].face.mm_per_unit not in UNITS.values():
+            if result[0].scale_guessed:
                 log.warning("%s: resized to a typical face, as its units are unknown", label)
             if result[0].remark:
                 log.warning("%s", result[0].remark)
