@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from hybridcc.io.archive import Contents, ModelFileError, assembling, read_with_revision
 from hybridcc.estimators.base import Estimator
+from hybridcc.io.archive import Contents, ModelFileError, assembling, read_with_revision
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -14,8 +14,7 @@ from capped import cap_memory, watchdog
 from hybridcc import load
 from hybridcc.faces import read_points
 from hybridcc.io.archive import _checksums
-from hybridcc.io.training import Request, read_training_table
-from hybridcc.parallel import Communicator
+from hybridcc.tables import Request, read_training_table
 
 sys.path.append(str(Path(__file__).parents[1]))
 from scan_files import as_glb
@@ -100,9 +99,7 @@ FILES = {
 
 def read(path):
     if path.suffix in (".csv", ".npz"):
-        return read_training_table(
-            Request(path, [] if path.suffix == ".npz" else ["c0"], "auto", [], []), Communicator()
-        )
+        return read_training_table(Request(path, [] if path.suffix == ".npz" else ["c0"]))
     return load(path) if path.suffix == ".hcc" else read_points(path)
 
 

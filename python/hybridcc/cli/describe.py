@@ -6,17 +6,20 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from hybridcc.cli.job import Job
-from hybridcc.loading import load
+from hybridcc.cli.predicting import metric_lines
 from hybridcc.estimators.base import Estimator
-from hybridcc.estimators.cascade.base import Cascade
+from hybridcc.estimators.cascade import CascadeEstimator
+from hybridcc.loading import load
+from hybridcc.tables.scoring import by_label
 from hybridcc.wording import count
 
 
 def info(job: Job, path: Path, plot: Path | None) -> None:
     if plot is not None:
-        from hybridcc.cli import model_plot, plots
+        from hybridcc.plots import files
+        from hybridcc.plots.model import draw
 
-        job.check_outputs([plots.output(plot)], [path])
+        job.check_outputs([files.output(plot)], [path])
     with job.comm.together():
         model = load(path)
         if not isinstance(model, Estimator):
@@ -30,10 +33,12 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
         if plot is not None and job.speaks:
             if model is None:
                 raise ValueError(f"{path}: this database has no network to draw")
-            plots.save(model_plot.draw(model, path.name), plot)
+            files.save(draw(model, path.name), plot)
     if model is not None:
         job.result(
-            "\n".join(_summary(model) + (_rounds(model) if isinstance(model, Cascade) else []))
+            "\n".join(
+                _summary(model) + (_rounds(model) if isinstance(model, CascadeEstimator) else [])
+            )
         )
 
 
@@ -44,15 +49,17 @@ def _summary(model: Any) -> list[str]:
         if is_classifier(model)
         else count(model.network_.output.units, "number")
     )
-    if hasattr(model, "table_schema_"):
-        facts["target"] = ", ".join(model.table_schema_.targets)
+    if model.targets_.names:
+        facts["target"] = ", ".join(model.targets_.names)
     return [f"{name:<9}{value}" for name, value in facts.items()]
 
 
 def _rounds(model: Any) -> list[str]:
     quality = "accuracy" if is_classifier(model) else "R²"
     row = "{round:5}  {units:5}  {steps:6}  {loss:8.4f}  {score:8.4f}  {seconds:7.2f}"
+    figures = metric_lines(by_label(model.model_.metrics, model.targets_.classes))
     return [
+        *(["", "validation", *(f"  {line}" for line in figures)] if figures else []),
         "",
         f"round  units   steps      loss  {quality:>8}  seconds",
         *(row.format_map(entry) + "  discarded" * (not entry["kept"]) for entry in model.history_),

@@ -8,8 +8,8 @@ from itertools import groupby
 import hybridcc
 from hybridcc.cli.job import Job
 from hybridcc.parallel import Workers
-from hybridcc.parallel.gpus import NO_GPU, visible_gpus
 from hybridcc.parallel.cores import PINNED
+from hybridcc.parallel.gpus import NO_GPU, visible_gpus
 from hybridcc.parallel.launcher import mpi_library
 from hybridcc.parallel.workers import simd_levels
 

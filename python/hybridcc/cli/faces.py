@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
-from hybridcc.cli.output import write_csv
 from hybridcc.faces import Evaluation, FaceRecognizer, evaluate
 from hybridcc.faces.database import changing
 from hybridcc.faces.errors import NOT_A_FACE
 from hybridcc.faces.gallery import Gallery
 from hybridcc.io.atomic import replacing
+from hybridcc.io.csv_output import write_csv
 from hybridcc.io.outputs import DATABASE, Kind, has_header, has_mark
 from hybridcc.loading import load
 from hybridcc.wording import count

@@ -19,7 +19,7 @@ def inspect(
 ) -> None:
     outputs = []
     if plot:
-        from hybridcc.cli import plots
+        from hybridcc.plots import files as plots
 
         outputs.append(plots.output(plot))
     if mesh:
@@ -42,8 +42,8 @@ def inspect(
 def _photo(file: Path, plot: Path | None) -> tuple[dict[str, Any], list[str]]:
     faces = find_faces(file)
     if plot:
-        from hybridcc.cli import plots
         from hybridcc.faces.pictures import draw_photo
+        from hybridcc.plots import files as plots
 
         plots.save(draw_photo(*read_photo(file), faces, file.name), plot, PRIVATE)
     line = "face {}: left {}, top {}, right {}, bottom {}, turned {:.0f}°"
@@ -56,8 +56,8 @@ def _scan(
 ) -> tuple[dict[str, Any], list[str]]:
     face = locate(points := reader.points(file), reader.units)
     if plot:
-        from hybridcc.cli import plots
         from hybridcc.faces.pictures import draw_scan
+        from hybridcc.plots import files as plots
 
         plots.save(draw_scan(points, face, file.name), plot, PRIVATE)
     if mesh:

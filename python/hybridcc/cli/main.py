@@ -30,6 +30,10 @@ class Model(StrEnum):
     cnn = "cnn"
 
 
+class ClassWeight(StrEnum):
+    balanced = "balanced"
+
+
 class Device(StrEnum):
     cpu = "cpu"
     cuda = "cuda"
@@ -37,7 +41,7 @@ class Device(StrEnum):
 
 
 TableFile = Annotated[
-    Path, Argument(metavar="TABLE", help="CSV, TSV, Parquet or NPZ, or a folder of them.")
+    Path, Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or NPZ, or a folder of them.")
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 Columns = list[str] | None
@@ -82,6 +86,16 @@ def train(
     settings: Settings = None,
     text: Text = None,
     ignore: Ignore = None,
+    validation: Annotated[
+        Path | None, Option(metavar="TABLE", help="Rows that decide when to stop.")
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows that share it are held out together.")
+    ] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
+    class_weight: Annotated[
+        ClassWeight | None, Option(help="Make the classes weigh the same.", case_sensitive=False)
+    ] = None,
     seed: Seed = 0,
     threads: Threads = None,
     sharded: Sharded = False,
@@ -96,10 +110,12 @@ def train(
 ) -> None:
     """Train a network on a table."""
     from hybridcc.cli import job, training
-    from hybridcc.io.training import Request
+    from hybridcc.tables import Request
 
     with job.started(force) as ranks:
-        request = Request(table, target or [], task, text or [], ignore or [])
+        request = Request(
+            table, target or [], task, text or [], ignore or [], group, weight, validation
+        )
         parameters = training.parameters(
             model,
             settings,
@@ -107,6 +123,7 @@ def train(
             data="sharded" if sharded else None,
             n_threads=threads,
             checkpoint=checkpoint,
+            class_weight=class_weight and class_weight.value,
             device=None if device == "cpu" else device.value,
         )
         training.train(ranks, request, output, model, parameters)
@@ -136,8 +153,8 @@ def scaling(
 ) -> None:
     """Time one job on a grid of ranks × threads. It starts the ranks itself."""
     from hybridcc.cli import job, scaling, training
-    from hybridcc.cli.trial import Trial
-    from hybridcc.io.training import Request
+    from hybridcc.tables import Request
+    from hybridcc.tables.trial import Trial
 
     with job.started(force) as alone:
         request = Request(table, target or [], task, text or [], ignore or [])
@@ -153,14 +170,21 @@ def predict(
     model: ModelFile,
     table: TableFile,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False,
+    keep: Annotated[Columns, Option(metavar="COLUMN", help="Copy it to the output.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="[default: standard output]")
+    ] = None,
     verbatim: Verbatim = False,
     threads: Threads = None,
+    force: Force = False,
 ) -> None:
     """Print a prediction for each row, as CSV."""
     from hybridcc.cli import job, predicting
 
-    with job.started() as ranks:
-        predicting.predict(ranks, model, table, probabilities, verbatim, threads)
+    with job.started(force) as ranks:
+        predicting.predict(
+            ranks, model, table, output, probabilities, keep or [], verbatim, threads
+        )
 
 
 @app.command()
@@ -173,7 +197,7 @@ def score(
     ] = None,
     threads: Threads = None,
 ) -> None:
-    """Print the accuracy or R² on a table that has the target column."""
+    """Print the accuracy or R², and other metrics, on a table that has the target column."""
     from hybridcc.cli import job, predicting
 
     with job.started() as ranks:

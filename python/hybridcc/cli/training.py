@@ -8,17 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hybridcc.arrays import Array
 from hybridcc.cli.job import Job
+from hybridcc.estimators import CLASSIFIERS
+from hybridcc.estimators.images import ImageClassifier
 from hybridcc.io.archive import write_archive
 from hybridcc.io.outputs import CHECKPOINT, MODEL
-from hybridcc.io.schema import Schema
-from hybridcc.io.tables import table_files
-from hybridcc.io.training import Request, read_training_table
-from hybridcc.estimators import CLASSIFIERS, CascadeRegressor
-from hybridcc.estimators.images import ImageClassifier
-from hybridcc.parallel import Communicator, Workers
+from hybridcc.io.tables import check_not_a_part, table_files
+from hybridcc.parallel import Workers
+from hybridcc.tables import Request, read_training_table
 from hybridcc.wording import count
+
+_NOT_SETTINGS = {"categorical_features", "checkpoint", "comm", "verbose", "warm_start"}
+_READ_AS = {"category": "categories", "date": "dates", "time": "times of day"}
 
 
 def parameters(model: str, settings: Sequence[str] | None, **options: Any) -> dict[str, Any]:
@@ -26,78 +27,61 @@ def parameters(model: str, settings: Sequence[str] | None, **options: Any) -> di
     kind = CLASSIFIERS[model]
     chosen = {name: value for name, value in options.items() if value is not None}
     for name in chosen.keys() - kind().get_params():
-        raise ValueError(f"--{name.replace('data', 'sharded')} is only for --model cascade")
-    known = sorted(kind().get_params().keys() - {"checkpoint", "comm", "verbose", "warm_start"})
+        option = name.replace("data", "sharded").replace("_", "-")
+        raise ValueError(f"--{option} is only for --model cascade")
+    known = sorted(kind().get_params().keys() - _NOT_SETTINGS)
     for setting in settings or []:
-        key, equals, text = (part.strip().lower() for part in setting.partition("="))
-        if not equals or key.replace("-", "_") not in known:
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals or (key := key.lower().replace("-", "_")) not in known:
             raise ValueError(f"--set {setting}: expected KEY=VALUE, with one of {', '.join(known)}")
-        chosen[key.replace("-", "_")] = _value(text)
-    kind(**chosen)._validate_params()
+        chosen[key] = _value(text)
+    kind(**chosen).check_parameters()
     return chosen
 
 
 def _value(text: str) -> Any:
-    """A word, a number, or numbers as in 256,256 or (256,) or 28x28."""
-    with suppress(ValueError, SyntaxError, RecursionError):
-        value = ast.literal_eval(re.sub(r"(?<=\d) *[x×] *(?=\d)", ",", text).capitalize())
+    """A word, a number, numbers as in 256,256 or (256,) or 28x28, or a dict as in {"Yes": 5}."""
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError):
+        if text.startswith("{"):
+            return ast.literal_eval(text)
+        value = ast.literal_eval(re.sub(r"(?<=\d) *[xX×] *(?=\d)", ",", text).capitalize())
         return int(value) if isinstance(value, float) and value.is_integer() else value
-    return text
-
-
-def read(job: Job, request: Request, parameters: dict[str, Any]) -> tuple[Schema, Array, Array]:
-    """All rows, or with sharded data this rank's."""
-    sharded = parameters.get("data") == "sharded"
-    shards, replicas = (job.comm, Communicator()) if sharded else (Communicator(), job.comm)
-    with replicas.together(), job.working(f"reading {request.path}"):
-        schema, inputs, answers = read_training_table(request, shards)
-    goal = "regression"
-    if schema.classes:
-        labels = set[Any]().union(*shards.allgather(set(answers.tolist())))
-        goal = f"classification, {len(labels):,} classes"
-    job.note(
-        f"{count(shards.allreduce(len(inputs)), 'row')}, {count(inputs.shape[1], 'input')}; {goal}"
-        + " (guessed from the target; --task overrides)" * (request.task == "auto")
-    )
-    if words := [feature.name for feature in schema.features if feature.categories is not None]:
-        job.note(f"read as categories: {', '.join(words)}")
-    return schema, inputs, answers
-
-
-def new_model(job: Job, schema: Schema, parameters: dict[str, Any], model: str = "cascade") -> Any:
-    kind = CLASSIFIERS[model]
-    if not schema.classes and model != "cascade":
-        raise ValueError(
-            f"--model {model} only names classes, and the target is a quantity; "
-            "pass --task classification, or --model cascade"
-        )
-    words = [feature.name for feature in schema.features if feature.categories is not None]
-    if words and issubclass(kind, ImageClassifier):
-        raise ValueError(f"--model {model} reads pixels, but {words[0]!r} is text; --ignore it")
-    return (kind if schema.classes else CascadeRegressor)(comm=job.mpi, **parameters)
+    return text.lower()
 
 
 def train(job: Job, request: Request, output: Path, name: str, parameters: dict[str, Any]) -> None:
+    if name != "cascade" and (request.validation or request.group):
+        raise ValueError("--validation and --group are only for --model cascade")
     output, checkpoint = job.comm.broadcast((output, parameters.get("checkpoint")))
+    inputs = [Path(path) for path in (request.path, request.validation) if path]
     with job.comm.together():
-        table_files(request.path)
-        for path in filter(None, (output, checkpoint)):
-            if path.resolve().parent == request.path.resolve():
-                raise ValueError(
-                    f"{path}: it would be taken for a part of the table; put it elsewhere"
-                )
-    job.check_outputs([(output, MODEL), (checkpoint, CHECKPOINT)], [request.path])
+        for source in inputs:
+            table_files(source)
+            for path in filter(None, (output, checkpoint)):
+                check_not_a_part(path, source)
+    job.check_outputs([(output, MODEL), (checkpoint, CHECKPOINT)], inputs)
     Workers(job.mpi, device=parameters.get("device", "cpu"))  # Refuses a missing GPU at once.
-    schema, inputs, answers = read(job, request, parameters)
+    with job.working(f"reading {request.path}"):
+        table = read_training_table(request, job.mpi, parameters.get("data") == "sharded")
+    classes = table.classes
+    job.note(
+        f"{count(table.n_rows, 'row')}, {count(table.X.num_columns, 'column')}; "
+        + ("regression" if classes is None else f"classification, {len(classes):,} classes")
+        + " (guessed from the target; --task overrides)" * (request.task == "auto")
+    )
     with job.comm.together():
+        model = table.estimator(name, **parameters)
         if job.speaks and job.force and checkpoint and not CHECKPOINT.recognises(checkpoint):
             checkpoint.resolve().unlink(missing_ok=True)  # The fit would try to resume from it.
     start = time.perf_counter()
     with job.working(f"training on {count(job.comm.size, 'rank')}"):
-        model = new_model(job, schema, parameters, name).fit_table(schema, inputs, answers)
+        table.fit(model)
+    size, seconds = next(iter(model.summary().values())), time.perf_counter() - start
+    for kind, plural in _READ_AS.items():
+        if names := [c.name for c in model.encoder_.schema.columns if c.kind == kind]:
+            job.note(f"read as {plural}: {', '.join(names)}")
     if isinstance(model, ImageClassifier):
         job.note("each row was read as an image of {} × {} × {}".format(*model.image_shape_))
-    size, seconds = next(iter(model.summary().values())), time.perf_counter() - start
     with job.comm.together():
         if job.speaks:
             write_archive(output, model.to_contents(), force=job.force)

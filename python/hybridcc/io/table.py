@@ -113,16 +113,20 @@ class Table:
 Piece = Callable[[], Table]  # Not yet read, since it may be another rank's to read.
 
 
-def concatenate(tables: Sequence[Table]) -> pa.Table:
-    """The rows of one or more pieces. A column is text in all if it is text in any."""
-    first, names = tables[0], tables[0].names
+def check_same_columns(tables: Sequence[Table]) -> None:
+    first = tables[0]
     for table in tables:
         if odd := first._by_folded_name.keys() ^ table._by_folded_name.keys():
             raise TableError(
                 f"{first.path} and {table.path} must have the same columns, "
                 f"but only one of them has {min(odd)!r}"
             )
-    kinds = defaultdict(set)
+
+
+def concatenate(tables: Sequence[Table]) -> pa.Table:
+    """The rows of one or more pieces. A column is text in all if it is text in any."""
+    check_same_columns(tables)
+    names, kinds = tables[0].names, defaultdict(set)
     for table in tables:
         for field in table.data.schema:
             kinds[fold(field.name)].add(field.type)

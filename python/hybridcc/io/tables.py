@@ -29,6 +29,12 @@ def table_files(path: Path) -> list[Path]:
     return files
 
 
+def check_not_a_part(output: Path, table: Path) -> None:
+    """A new file in a table's folder would be read as rows the next time."""
+    if output.resolve().is_relative_to(table.resolve()) and table.is_dir():
+        raise ValueError(f"{output}: it would be taken for a part of the table; put it elsewhere")
+
+
 def _parts(folder: Path) -> Iterator[Path]:
     for entry in sorted(folder.iterdir()):
         if entry.is_dir() and "=" in entry.name and not entry.name.startswith("."):

@@ -11,21 +11,27 @@ from skimage.util import montage
 from sklearn.base import is_classifier
 
 from hybridcc.arrays import Array
+from hybridcc.cascade.network import Network
 from hybridcc.estimators import CNNClassifier, HopfieldClassifier, OCONClassifier, RBFClassifier
-from hybridcc.estimators.cascade.base import Cascade
-from hybridcc.estimators.cascade.network import Network
+from hybridcc.estimators.cascade import CascadeEstimator
+from hybridcc.wording import count
 
 _MOST_GROUPS = 24
 _MOST_TILES = 36
+_MOST_BARS = 26
 
 
 def draw(model: Any, title: str) -> Figure:
-    pair = isinstance(model, Cascade | CNNClassifier)
-    figure = Figure(figsize=(11 if pair else 7, 4.6), layout="constrained")
+    recall = model.model_.metrics.get("recall") if isinstance(model, CascadeEstimator) else None
+    panels = 1 + isinstance(model, CascadeEstimator | CNNClassifier) + bool(recall)
+    figure = Figure(figsize=(2.5 + 4.5 * panels, 4.6), layout="constrained")
     size = next(iter(model.summary().values()))
     figure.suptitle(f"{title}: {type(model).__name__}, {size}", parse_math=False)
-    left, right = figure.subplots(1, 2) if pair else [figure.subplots()] * 2
-    if isinstance(model, Cascade):
+    axes = figure.subplots(1, panels, squeeze=False)[0]
+    left, right = axes[0], axes[min(1, panels - 1)]
+    if recall:
+        _draw_recall(axes[2], model.classes_, model.model_.metrics)
+    if isinstance(model, CascadeEstimator):
         _draw_topology(figure, left, model.network_)
         _draw_learning_curve(right, model)
     elif isinstance(model, HopfieldClassifier):
@@ -93,13 +99,13 @@ def _draw_topology(figure: Figure, axes: Axes, network: Network) -> None:
         for column in range(row + 1):
             span = slice(bounds[column], bounds[column + 1])
             weights = np.concatenate([layer.weights[span].ravel() for layer in layers])
-            if weights.any():
+            if len(weights := weights[weights != 0]):  # Averaged folds do not read each other.
                 strength[row, column] = np.sqrt(np.square(weights, dtype=np.float64).mean())
     mesh = axes.pcolormesh(strength, cmap="viridis", edgecolors="white", linewidth=1.5, vmin=0)
     figure.colorbar(mesh, ax=axes, label="root mean square weight")
     ticks = np.arange(len(strength)) + 0.5
-    axes.set_xticks(ticks, [f"{n_inputs} inputs", *names], rotation=90 * (len(names) > 4))
-    axes.set_yticks(ticks, [*names, f"{network.output.units} outputs"])
+    axes.set_xticks(ticks, [count(n_inputs, "input"), *names], rotation=90 * (len(names) > 4))
+    axes.set_yticks(ticks, [*names, count(network.output.units, "output")])
     axes.set(title="Topology", xlabel="from inputs and units", ylabel="to units and outputs")
     axes.spines[:].set_visible(False)
 
@@ -110,11 +116,30 @@ def _draw_learning_curve(axes: Axes, model: Any) -> None:
     )
     marker = "o" if len(units) < 40 else ""
     axes.plot(units, losses, marker=marker, color="C0")
-    axes.axvline(model.n_units_, color="grey", linestyle=":", label="kept")
-    axes.set(title="Learning curve", xlabel="hidden units", ylim=(0, None))
+    axes.axvline(model.n_units_, color="grey", linestyle=":")
+    axes.set(title="Learning curve; dotted: the size kept", xlabel="hidden units", ylim=(0, None))
     axes.set_ylabel("Brier score" if is_classifier(model) else "scaled squared error", color="C0")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(loc="center right")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     twin = axes.twinx()
     twin.plot(units, scores, marker=marker, color="C1")
     twin.set_ylabel("accuracy" if is_classifier(model) else "R²", color="C1")
+    twin.ticklabel_format(axis="y", useOffset=False)
+
+
+def _draw_recall(axes: Axes, classes: Array, metrics: dict[str, Any]) -> None:
+    """Accuracy hides a rare class that is never found."""
+    pairs = zip(classes.astype(str).tolist(), metrics["recall"], strict=True)
+    known = sorted((recall, label) for label, recall in pairs if recall is not None)
+    shown = known[:_MOST_BARS]
+    bars = axes.barh(range(len(shown)), [recall for recall, _ in shown], color="C2")
+    axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
+    labels = [label if len(label) <= 20 else f"{label[:19]}…" for _, label in shown]
+    axes.set_yticks(range(len(shown)), labels, parse_math=False, fontsize=8)
+    axes.set(xlim=(0, 1.1), ylim=(len(shown) - 0.4, -0.6), title="Validation recall")
+    if len(known) > len(shown):
+        axes.set_title(f"Validation recall: the lowest {len(shown)} of {len(known):,}")
+    names = {"auc": "AUC", "log_loss": "log loss"}
+    figures = (
+        f"{name} {metrics[key]:.4f}" for key, name in names.items() if metrics[key] is not None
+    )
+    axes.set_xlabel(", ".join(figures))

@@ -1,0 +1,13 @@
+"""What the table commands do, for Python. With `comm`, every rank makes the same calls.
+
+>>> table = read_training_table(Request("plants.csv", ["height"]))  # doctest: +SKIP
+>>> model = table.fit(table.estimator(random_state=0))  # doctest: +SKIP
+>>> score(model, "more.csv")["r2"]  # doctest: +SKIP
+"""
+
+from hybridcc.io.table import TableError
+from hybridcc.tables.prediction import predict
+from hybridcc.tables.scoring import score
+from hybridcc.tables.training import Request, TrainingTable, read_training_table
+
+__all__ = ["Request", "TableError", "TrainingTable", "predict", "read_training_table", "score"]

@@ -1,0 +1,143 @@
+"""Predicts a table a piece at a time, so that any size will do."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from hybridcc.encoding.targets import label_codes
+from hybridcc.io.outputs import Kind, has_header
+from hybridcc.io.table import TableError
+from hybridcc.io.tables import pieces
+from hybridcc.parallel import Communicator, communicator
+from hybridcc.tables.audit import Audit
+from hybridcc.tables.shard import Shard, check_same_files, naming
+
+T = TypeVar("T")
+
+PIECE_BYTES = 32 << 20
+_MOST_OUTPUTS = 1 << 23
+
+
+def _is_own_header(names: list[str]) -> bool:
+    stems = [name.lstrip("'").partition("_")[0] for name in names]
+    return "prediction" in stems and stems[-1] in ("prediction", "status", "probability")
+
+
+PREDICTIONS = Kind("file of predictions", has_header(_is_own_header))
+
+
+def target_names(model: Any) -> list[str]:
+    """Those of its table. A model that was fitted in Python has y, or y0, y1, …."""
+    targets = model.targets_
+    several = targets.classes is None and targets.n_outputs > 1
+    return list(targets.names) or (
+        [f"y{i}" for i in range(targets.n_outputs)] if several else ["y"]
+    )
+
+
+def map_pieces(
+    model: Any,
+    path: Path,
+    more: Sequence[str],
+    outputs: int,
+    comm: Communicator,
+    work: Callable[[Any, Shard], T],
+) -> Iterator[T]:
+    """`work` on each piece's features, in order. All ranks work, and only the first yields.
+
+    `more` columns are read as typed. `work` may make so many `outputs` for each row. It gets None
+    for the features of a piece that has only empty rows.
+    """
+    check_same_files(path, comm)
+    schema, audit, rows = model.encoder_.schema, Audit(path), 0
+    words = [column.name for column in schema.used if column.kind != "number"]
+    # A cell takes at least two bytes of a file, which bounds the rows of a piece.
+    size = min(PIECE_BYTES, 2 * len(schema.used) * (1 + _MOST_OUTPUTS // outputs))
+    expected = [*(column.name for column in schema.used), *more]
+    stream = pieces(path, expected, piece_bytes=size, text=[*words, *more])
+    while True:
+        mine, taken = [], 0
+        with comm.together():
+            for taken, read in enumerate(islice(stream, comm.size), 1):
+                if taken - 1 == comm.rank:
+                    piece = Shard.of(read())
+                    rows += len(piece)
+                    audit.empty_rows += piece.table.skipped
+                    with naming([piece]):
+                        if len(piece) or piece.table.skipped:
+                            X = _features(model, piece, audit) if len(piece) else None
+                            mine.append(work(X, piece))
+        if not taken:
+            break
+        for results in comm.gather(mine):
+            yield from results
+    if not comm.allreduce(rows):
+        raise TableError(f"{path}: it has no rows of data")
+    audit.report(comm, comm.rank == 0)
+
+
+def _features(model: Any, piece: Shard, audit: Audit) -> Any:
+    schema, cells = model.encoder_.schema, {}
+    for column in schema.used if schema.named else schema.columns:
+        read = piece.settled if column.kind == "number" else piece.cells
+        cells[column.name] = read(column.name)
+    audit.add(model.encoder_, slots := model.encoder_.slots(X := pa.table(cells)))
+    return slots if schema.is_numeric else X
+
+
+def predict(
+    model: Any,
+    path: str | Path,
+    probabilities: bool = False,
+    keep: Sequence[str] = (),
+    comm: Any = None,
+) -> Iterator[pa.Table]:
+    """Yield the columns of `hybridcc predict`, with a row for each row of the file.
+
+    Labels and the columns to `keep` are text. An empty row gives nulls. All ranks of `comm` must
+    exhaust the iterator, and only rank 0 gets anything.
+    """
+    classes, targets = model.targets_.classes, target_names(model)
+    if probabilities and classes is None:
+        raise ValueError(f"a {type(model).__name__} gives no probabilities")
+    names = ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]
+    names += ["status"] * hasattr(model, "rejects")
+    if probabilities:
+        names += [f"probability_{label}" for label in classes.astype(str)]
+    if taken := set(keep) & set(names):
+        raise ValueError(f"--keep {min(taken)}: the output has a column of that name already")
+
+    def answers(X: Any) -> list[Any]:
+        if classes is None:
+            values = model.predict(X)
+            return list(values.reshape(len(values), -1).T)
+        shares = model.predict_proba(X) if probabilities else None
+        codes = label_codes(classes, model.predict(X)) if shares is None else shares.argmax(axis=1)
+        columns = [pa.array(classes.astype(str)).take(codes)]
+        if hasattr(model, "rejects"):
+            columns.append(np.where(model.rejects(X), "unknown", "match"))
+        return columns if shares is None else [*columns, *shares.round(6).T]
+
+    def work(X: Any, piece: Shard) -> pa.Table:
+        kept = list(dict.fromkeys(map(piece.table.find, keep)))
+        columns = [_as_typed(name, piece.cells(name)) for name in kept]
+        columns += [pa.nulls(0)] * len(names) if X is None else answers(X)
+        table = pa.table(columns, kept + names)
+        if not piece.table.skipped:
+            return table
+        rows = np.insert(np.arange(len(piece)), piece.table.empty_rows, -1)
+        return table.take(pa.array(rows, mask=rows < 0))
+
+    outputs = len(names) + len(keep)
+    return map_pieces(model, Path(path), keep, outputs, communicator(comm), work)
+
+
+def _as_typed(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return cells.cast(pa.string())
+    except pa.ArrowException as error:
+        raise ValueError(f"column {name!r} holds {cells.type}, which CSV cannot") from error
