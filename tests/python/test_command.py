@@ -92,7 +92,18 @@ def shop():
 def test_train_gives_the_model_that_python_does(shop, validated):
     shop[:300].to_csv("a.csv", index=False)
     shop[300:].iloc[:, ::-1].to_parquet("b.parquet")
-    options = ["--target", "sold", "--text", "zip", "--group", "buyer", "--weight", "w", "--class-weight", "balanced"]
+    options = [
+        "--target",
+        "sold",
+        "--text",
+        "zip",
+        "--group",
+        "buyer",
+        "--weight",
+        "w",
+        "--class-weight",
+        "balanced",
+    ]
     options += ["--validation", "b.parquet"] if validated else ["--set", "validation_fraction=0.3"]
     notes = succeeds("train", "a.csv", "-o", "m.hcc", *options).stderr
     assert "read as categories: zip, town\nread as dates: day" in notes
@@ -110,7 +121,9 @@ def test_class_weights_by_label(table):
 
 
 def test_other_networks_read_numbers_as_categories(shop):
-    succeeds(*["train", "shop.csv", "--target", "sold", "--model", "rbf", "--text", "zip", "-o", "m.hcc"])
+    succeeds(
+        *["train", "shop.csv", "--target", "sold", "--model", "rbf", "--text", "zip", "-o", "m.hcc"]
+    )
     assert load("m.hcc").encoder_.schema.columns[1].kind == "category"
     assert succeeds("predict", "m.hcc", "shop.csv").stdout.startswith("prediction,status\n")
 
