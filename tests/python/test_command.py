@@ -231,6 +231,12 @@ def test_mistakes_get_one_message_and_lose_nothing(table, arguments, message):
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
 
 
+def test_predictions_are_utf8_in_any_locale(table):
+    Path("new.csv").write_text("name,size,soil\nZoë,1,dry\n", "utf-8")
+    predict = "-m", "hybridcc", "predict", "m.hcc", "new.csv", "--keep", "name"
+    assert run_python(*predict, env={"PYTHONIOENCODING": "ascii"}).stdout.endswith("Zoë,NA\n")
+
+
 def test_help_imports_nothing_heavy():
     result = run_python("-X", "importtime", "-m", "hybridcc", "--help")
     assert "train" in result.stdout

@@ -131,6 +131,7 @@ def test_a_bad_validation_cell_names_its_own_file(tmp_path):
         ("class", RNG.poisson(2, 900), True),
         ("y", np.linspace(0, 1, 50), False),
         ("y", np.arange(50) ** 2, False),
+        ("y", [f"\u22121\u00a0{i}.5" for i in range(100, 150)], False),
         ("y", RNG.normal(40, 12, 2000).astype(int), False),
         ("y", RNG.poisson(1.8, 900), False),
         ("y", RNG.geometric(0.3, 900).clip(1, 16) - 1, False),

@@ -39,13 +39,13 @@ def predict(
             check_not_a_part(output, path)
     job.check_outputs([(output, PREDICTIONS)], [model_path, path])
     pieces = tables.predict(_open(job, model_path, threads), path, probabilities, keep, job.mpi)
-    texts = (as_csv(piece, not number, verbatim) for number, piece in enumerate(pieces))
+    texts = (as_csv(piece, not number, verbatim).encode() for number, piece in enumerate(pieces))
     if output is None or not job.speaks:
-        sys.stdout.writelines(texts)
+        sys.stdout.buffer.writelines(texts)
         return
     first = list(islice(texts, 1))  # `replacing` would blame the output for an unreadable table.
     with replacing(output) as stream:
-        stream.writelines(text.encode() for text in chain(first, texts))
+        stream.writelines(chain(first, texts))
 
 
 def score(
