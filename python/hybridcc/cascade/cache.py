@@ -1,6 +1,7 @@
 """The values of a network's frozen units on every row, so that no round computes them again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,7 @@ def score(trials: Sequence[tuple[Cache, Network, Sample]]) -> Score:
         for cache, network, sample in trials
     ]
     everyone = [part for parts in workers.shards.allgather(mine) for part in parts]
-    pooled = map(np.concatenate, zip(*everyone, strict=True))
+    outputs, targets, weights = map(np.concatenate, zip(*everyone, strict=True))
     # NumPy may round differently on another processor, and ranks must decide alike.
-    return workers.comm.broadcast(loss.score(*pooled))
+    found = loss.score(outputs, targets, weights, trials[0][0].base_outputs)
+    return replace(workers.comm.broadcast(found), rows=(outputs, targets))

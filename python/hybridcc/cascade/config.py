@@ -142,6 +142,8 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         and allows_int8(given.precision, machine, rows, sizes.columns + given.max_units)
     )
     direct, presets = _presets(rows, classes and not large) if blocks else ((Preset(1, 0),),) * 2
+    # Smoothing and shrinkage must stay small beside the rarest class, or they would swamp it.
+    balance = min(1, 2 * sizes.outputs * (sizes.rarest_share or 0))
     return Config(
         bins=_bins(sizes) * fresh_blocks,
         whiten=fresh_blocks and large,
@@ -166,9 +168,8 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         direct_steps=(200, 2000) if large else (200,),
         direct_batch=max(min(120, rows) // shards, min(24, rows)),
         centroids=fresh_blocks and few_shot and sizes.columns <= 1024,
-        # Smoothing must stay small beside the rarest class, or it would swamp its probabilities.
-        label_smoothing=T("smooth", 0.07) * min(1, 2 * sizes.outputs * (sizes.rarest_share or 0)),
-        logit_shrinkage=T("carry", 0.7) if classes else T("carryr", 1),
+        label_smoothing=(0.07 if large else T("smooth", 0.03)) * balance,
+        logit_shrinkage=1 - (0.3 if large else T("shr", 0.1)) * balance if classes else T("carryr", 0.8),
         gentle_start=classes and large,
         activation=given.activation,
         siblings=given.siblings,

@@ -10,15 +10,16 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Rows
-from hybridcc.cascade import int8
+from hybridcc.cascade import int8, metrics
 from hybridcc.cascade.checkpoint import Checkpoint, Saved
 from hybridcc.cascade.config import Config, Machine, Parameters, Sizes, resolve
 from hybridcc.cascade.dataset import prepare
 from hybridcc.cascade.growth import UNFINISHED, Round, State, grow
+from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.model import CascadeModel
 from hybridcc.cascade.network import Network
 from hybridcc.cascade.regularisation import PresetSearch
-from hybridcc.cascade.validation import Validation
+from hybridcc.cascade.validation import Candidate, Validation
 from hybridcc.encoding.encoder import InputEncoder
 from hybridcc.encoding.examples import Examples
 from hybridcc.encoding.scaling import Scaler
@@ -113,10 +114,10 @@ class Fit:
             if dataset.check and not workers.out_of_time():
                 dataset.check.of_round(validation.caches[0], state.latest.trained[0].network)
             if self.checkpoint:
-                self.checkpoint.write(self._model(encoder, state), state, config, seed)
+                self.checkpoint.write(self._model(encoder, state, saved), state, config, seed)
             if workers.comm.rank == 0:
                 self.report(state.history[-1])
-        return self._model(encoder, state)
+        return self._model(encoder, state, saved)
 
     def _start(self, scaler: Scaler) -> Network | None:
         if (linear := self.linear_start) is None:
@@ -128,7 +129,7 @@ class Fit:
         weights = np.vstack([intercepts, linear[1:] * scaler.scale[:, None]])
         return blank.with_output(weights.astype(np.float32))
 
-    def _model(self, encoder: InputEncoder, state: State) -> CascadeModel:
+    def _model(self, encoder: InputEncoder, state: State, saved: Saved | None) -> CascadeModel:
         factor, history = state.best.score.inverse_temperature, state.history
         if earlier := self.earlier:
             # The old units may have trained on the rows held out now, which would flatter them.
@@ -140,6 +141,17 @@ class Fit:
             state.best.network,
             factor,
             copy.deepcopy(history),
+            saved.model.metrics if saved and not state.best.score.rows else self._metrics(state.best),
             state.stop_reason,
             self.saved_parameters,
         )
+
+    def _metrics(self, best: Candidate) -> dict[str, Any]:
+        assert best.score.rows is not None
+        (outputs, targets), weights = best.score.rows, best.score.weights
+        if scaler := self.examples.targets.scaler:
+            found = metrics.regression(targets * scaler.scale + scaler.centre, scaler.undo(outputs), weights)
+        else:
+            probabilities = softmax(outputs + best.bias, best.score.inverse_temperature)
+            found = metrics.classification(targets, probabilities, weights)
+        return self.workers.comm.broadcast(found)

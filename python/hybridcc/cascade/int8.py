@@ -84,7 +84,7 @@ class QuantisationCheck:
     def of_outputs(self, exact: Floats, rounded: Floats, check_inputs: bool) -> None:
         """Raises TooCoarseError, from outputs without and with rounding. A collective call."""
         shards, weights = self.workers.shards, self.sample.weights
-        factor = calibrate(*map(shards.concatenate, (rounded, self.labels, weights)))
+        factor, _ = calibrate(*map(shards.concatenate, (rounded, self.labels, weights)))
         errors = softmax(rounded, factor)
         changes = softmax(exact, factor) - errors
         errors[np.arange(len(errors)), self.labels] -= 1

@@ -15,7 +15,10 @@ class Score:
     losses: Doubles  # Each row's Brier score, or scaled squared error.
     weights: Doubles
     quality: float  # Accuracy or R².
-    inverse_temperature: float = 1.0  # What to multiply the outputs by before a softmax.
+    # Calibrated logits are inverse_temperature × (outputs + shift × the base outputs).
+    inverse_temperature: float = 1.0
+    shift: float = 0.0
+    rows: tuple[Array, Array] | None = None  # The outputs and targets that were scored.
 
     @property
     def loss(self) -> float:
@@ -40,31 +43,46 @@ def softmax(logits: Array, inverse_temperature: float = 1.0) -> Doubles:
     return values
 
 
-def calibrate(logits: Array, labels: Array, weights: Doubles) -> float:
-    """The factor on the logits that minimises cross-entropy (temperature scaling).
+def calibrate(
+    logits: Array, labels: Array, weights: Doubles, base: Floats | None = None
+) -> tuple[float, float]:
+    """The a and b for which a · (logits + b · base) has the least cross-entropy.
 
-    As in Platt's method, a label counts as slightly less than certain. The factor would otherwise
-    be infinite when every row is right.
+    a is temperature scaling. b keeps a rare class's rate right, whatever a does. As in Platt's
+    method, a label counts as slightly less than certain, or a would be infinite when all are right.
     """
     # One row for each class, since NumPy is slow at summing short rows.
     logits = np.ascontiguousarray((logits - logits.max(axis=1, keepdims=True)).T, np.float32)
-    doubt = 0.5 / (len(labels) + 2)
-    wanted = (1 - doubt) * logits[labels, np.arange(len(labels))] + doubt * logits.mean(axis=0)
-    low, high, factor, parts = 1e-3, 1e3, 1.0, weights / weights.sum()
-    for _ in range(30):
-        shares = np.exp(factor * logits)
-        weighted = shares * logits / shares.sum(axis=0)
-        expected = weighted.sum(axis=0)
-        slope = float(((expected - wanted) * parts).sum())
-        curve = float((((weighted * logits).sum(axis=0) - expected**2) * parts).sum())
-        if slope == 0:
+    prior = np.zeros((len(logits), 1), np.float32) if base is None else base[:, None]
+    doubt, parts = 0.5 / (len(labels) + 2), weights / weights.sum()
+    own = np.array([logits[labels, np.arange(len(labels))], prior[labels, 0]])
+    wanted = (((1 - doubt) * own + [[doubt], [0]] * logits.mean(axis=0)) * parts).sum(axis=1)
+    ridge = np.array([1e-9, 1 / len(labels)])  # Equal classes leave b open, so it tends to 0.
+
+    def at(point: Doubles) -> tuple[float, Doubles, Doubles]:
+        """The loss, with its gradient and Hessian."""
+        values = np.float32(point[0]) * logits + np.float32(point[1]) * prior
+        shares = np.exp(values - (top := values.max(axis=0)))
+        shares /= (total := shares.sum(axis=0))
+        a, b = shares * logits, shares * prior
+        means = np.array([a.sum(axis=0), b.sum(axis=0)])
+        aa, ab, bb = (v.sum(axis=0) for v in (a * logits, a * prior, b * prior))
+        curve = ((np.array([[aa, ab], [ab, bb]]) - means * means[:, None]) * parts).sum(axis=2)
+        loss = ((top + np.log(total)) * parts).sum() + ((ridge / 2 * point - wanted) * point).sum()
+        return loss, (means * parts).sum(axis=1) - wanted + ridge * point, curve + np.diag(ridge)
+
+    point, reach = np.array([1.0, 0.0]), 1.0
+    loss, slope, curve = at(point)
+    for _ in range(40):
+        step = -reach * np.linalg.lstsq(curve, slope)[0]
+        step *= min(1, (3 * point[0] if step[0] > 0 else 0.75 * point[0]) / (abs(step[0]) + 1e-30))
+        if (np.abs(step) < 0.01 * point[0]).all() or not 1e-3 < point[0] < 1e3:
             break
-        low, high = (low, factor) if slope > 0 else (factor, high)
-        newton = factor - slope / max(curve, 1e-30)
-        previous, factor = factor, newton if low < newton < high else (low * high) ** 0.5
-        if abs(factor - previous) < 0.01 * factor:
-            break
-    return float(factor)
+        if (found := at(point + step))[0] < loss:
+            point, reach, (loss, slope, curve) = point + step, 1.0, found
+        else:
+            reach /= 4
+    return float(point[0]), float(point[1] / point[0])
 
 
 @dataclass(frozen=True)
@@ -80,12 +98,12 @@ class Classification:
         return shards.broadcast((logits - logits.mean()).astype(np.float32))
 
     @staticmethod
-    def score(outputs: Floats, labels: Array, weights: Doubles) -> Score:
-        inverse_temperature = calibrate(outputs, labels, weights)
-        misses = softmax(outputs, inverse_temperature)
+    def score(outputs: Floats, labels: Array, weights: Doubles, base: Floats) -> Score:
+        factor, shift = calibrate(outputs, labels, weights, base)
+        misses = softmax(outputs := outputs + np.float32(shift) * base, factor)
         misses[np.arange(len(labels)), labels] -= 1
         accuracy = np.average(outputs.argmax(axis=1) == labels, weights=weights)
-        return Score(np.square(misses).sum(axis=1), weights, float(accuracy), inverse_temperature)
+        return Score(np.square(misses).sum(axis=1), weights, float(accuracy), factor, shift)
 
 
 @dataclass(frozen=True)
@@ -102,7 +120,7 @@ class Regression:
         return (shards.allreduce(sums) / shards.allreduce(sample.weights.sum())).astype(np.float32)
 
     @staticmethod
-    def score(outputs: Floats, targets: Array, weights: Doubles) -> Score:
+    def score(outputs: Floats, targets: Array, weights: Doubles, base: Floats) -> Score:
         targets = targets.astype(np.float64)
         mean = np.average(targets, axis=0, weights=weights)
         losses = np.square(outputs - targets).mean(axis=1)

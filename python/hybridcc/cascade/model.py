@@ -32,6 +32,7 @@ class CascadeModel(Packed):
     network: Network
     inverse_temperature: float
     history: list[Any]
+    metrics: dict[str, Any]  # On the validation rows. See metrics.py.
     stop_reason: str
     parameters: dict[str, Any]  # Of the estimator that grew it.
 
@@ -68,6 +69,7 @@ class CascadeModel(Packed):
             "parameters": self.parameters,
             "inverse_temperature": self.inverse_temperature,
             "history": self.history,
+            "metrics": self.metrics,
             "stop_reason": self.stop_reason,
         }
         parts = self.encoder, self.targets, self.network
@@ -82,7 +84,7 @@ class CascadeModel(Packed):
         if reason not in STOP_REASONS or not all(map(ROUND.format_map, history)):
             raise ValueError("the history or the reason for stopping is unknown")
         factor, parameters = float(metadata["inverse_temperature"]), dict(metadata["parameters"])
-        return cls(encoder, targets, network, factor, history, reason, parameters)
+        return cls(encoder, targets, network, factor, history, dict(metadata["metrics"]), reason, parameters)
 
     def save(self, path: str | PathLike[str]) -> None:
         write_archive(path, self.to_contents())

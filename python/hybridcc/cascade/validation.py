@@ -1,11 +1,12 @@
 """Grows a network on each fold in step, and evaluates them together on their validation rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from hybridcc.arrays import Floats
 from hybridcc.cascade import blocks, classic, direct
 from hybridcc.cascade.blocks import Lesson, Trained
 from hybridcc.cascade.cache import score
@@ -27,6 +28,7 @@ class Candidate:
     trained: Sequence[Trained]
     score: Score
     members: int = 1  # The last so many networks form the model.
+    bias: Floats | float = 0
 
     @property
     def units(self) -> int:
@@ -38,7 +40,11 @@ class Candidate:
 
     @cached_property
     def network(self) -> Network:
-        return Network.mean([one.network for one in self.trained[-self.members :]])
+        """The model, with its biases calibrated."""
+        mean = Network.mean([one.network for one in self.trained[-self.members :]])
+        weights = mean.output.weights.copy()
+        weights[0] += self.bias
+        return mean.with_output(weights)
 
 
 class Validation:
@@ -81,7 +87,7 @@ class Validation:
         """A trial with the network that is refitted on all rows, if there is one."""
         rest = range(len(self.rows), len(self.folds))
         more = [self._train(latest, fold, units, round, preset) for fold in rest]
-        return Candidate([*trial.trained, *more], trial.score, self.members)
+        return replace(trial, trained=[*trial.trained, *more])
 
     def training_score(self, candidate: Candidate) -> Score:
         return self._score(candidate.trained, [self.training_rows])
@@ -101,7 +107,9 @@ class Validation:
         return blocks.frozen(self.trainer.train_block(lesson), lesson)
 
     def _evaluated(self, trained: Sequence[Trained]) -> Candidate:
-        return Candidate(trained, self._score(trained, self.rows), self.members)
+        found = self._score(trained, self.rows)
+        bias = np.float32(found.shift) * self.caches[0].base_outputs
+        return Candidate(trained, found, self.members, bias)
 
     def _score(self, trained: Sequence[Trained], rows: Sequence[Sample]) -> Score:
         return score(list(zip(self.caches, (one.network for one in trained), rows, strict=False)))

@@ -22,7 +22,7 @@ def indicators(
     chosen = np.flatnonzero(counts > (n > _FEW) * _LEAST_SHARE * counts.sum())
     if np.count_nonzero(counts) <= 2:  # The first is the absence of the other.
         chosen = chosen[-1:]
-    return [Feature(INDICATOR, slot, low=code, high=code) for code in chosen]
+    return [Feature(INDICATOR, slot, low=code, high=code) for code in chosen.tolist()]
 
 
 def needs_statistics(n: int) -> bool:

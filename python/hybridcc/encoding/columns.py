@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from hybridcc.arrays import Array
 from hybridcc.encoding import calendar, parsing
-from hybridcc.encoding.frames import Frame
-from hybridcc.encoding.parsing import MISSING, Spelling
+from hybridcc.encoding.frames import Frame, positions_of
+from hybridcc.encoding.parsing import MISSING, Kind, Spelling
 
 
 def normalised(word: str) -> str:
@@ -99,7 +99,7 @@ class Column:
             text = as_text(self.name, cells).combine_chunks().dictionary_encode()
             codes = [self._code(category_of(word)) for word in text.dictionary.to_pylist()]
             return [np.array(codes, np.float32)[np.asarray(text.indices)]]
-        values = as_numbers(self.name, cells, self.spelling or Spelling(self.kind))
+        values = as_numbers(self.name, cells, self.spelling or Spelling(cast(Kind, self.kind)))
         return [calendar.PARTS[part].of(values) for part in self.parts] or [values]
 
     def _code(self, category: str) -> int:
@@ -162,7 +162,7 @@ class Schema:
 
     def _positions(self, frame: Frame) -> Sequence[int]:
         if self.named and frame.names is not None:
-            return frame.positions([column.name for column in self.used])
+            return positions_of(frame.names, [column.name for column in self.used])
         if frame.n_columns != len(self.columns):
             raise ValueError(
                 f"X has {frame.n_columns} features, but the model is expecting "

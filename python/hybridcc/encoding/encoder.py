@@ -75,6 +75,7 @@ class InputEncoder:
 
     def refit(self, workers: Workers, examples: Examples) -> tuple["InputEncoder", Rows]:
         """Like `fit` for a warm start: the inputs keep their meaning, and their ranges grow."""
+        inputs: Rows
         features, inputs = self.features, examples.table
         if features is not None:
             features, inputs = _cross_fitted(workers, features, examples)

@@ -21,31 +21,38 @@ class Frame:
     """Columns are converted only when they are asked for."""
 
     names: list[str] | None
-    n_rows: int
-    n_columns: int
+    shape: tuple[int, ...]
     column: Callable[[int], pa.ChunkedArray]
     matrix: Array | None = None  # All the cells, if all are plain numbers.
 
-    def positions(self, wanted: Sequence[str]) -> list[int]:
-        """Where the columns of these names are. Letter case counts only where it must."""
-        assert self.names is not None
-        if self.names == wanted:
-            return list(range(len(wanted)))
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
-            places.setdefault(fold(name), []).append(place)
-        positions = []
-        for name in wanted:
-            found = places.get(fold(name), [])
-            found = [place for place in found if self.names[place] == name] or found
-            if len(found) > 1:
-                raise ValueError(f"{len(found)} columns are named {name!r}")
-            if not found:
-                near = get_close_matches(name, self.names[:1000], n=1)
-                hint = f"; is it {near[0]!r}?" if near else ""
-                raise ValueError(f"there is no column {name!r} among the feature names{hint}")
-            positions += found
-        return positions
+    @property
+    def n_rows(self) -> int:
+        return self.shape[0]
+
+    @property
+    def n_columns(self) -> int:
+        return self.shape[1]
+
+
+def positions_of(names: list[str], wanted: Sequence[str]) -> list[int]:
+    """Where the columns of these names are. Letter case counts only where it must."""
+    if names == wanted:
+        return list(range(len(wanted)))
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(fold(name), []).append(place)
+    positions = []
+    for name in wanted:
+        found = places.get(fold(name), [])
+        found = [place for place in found if names[place] == name] or found
+        if len(found) > 1:
+            raise ValueError(f"{len(found)} columns are named {name!r}")
+        if not found:
+            near = get_close_matches(name, names[:1000], n=1)
+            hint = f"; is it {near[0]!r}?" if near else ""
+            raise ValueError(f"there is no column {name!r} among the feature names{hint}")
+        positions += found
+    return positions
 
 
 def is_frame(X: Any) -> bool:
@@ -58,13 +65,13 @@ def as_frame(X: Any) -> Frame:
         names = [str(name) for name in X.columns]
         return Frame(
             _distinct(names) if any(isinstance(name, str) for name in X.columns) else None,
-            *X.shape,
+            X.shape,
             lambda place: as_column(X.iloc[:, place]),
             X.to_numpy() if plain else None,
         )
     if is_frame(X):
         table = X if isinstance(X, pa.Table) else pa.table(X)
-        return Frame(table.column_names, *table.shape, lambda place: as_column(table[place]))
+        return Frame(table.column_names, table.shape, lambda place: as_column(table[place]))
     if hasattr(X, "toarray"):
         if X.shape[0] * X.shape[1] > MOST_SPARSE_CELLS:
             raise ValueError(
@@ -80,7 +87,7 @@ def as_frame(X: Any) -> Frame:
             raise ValueError(f"X must have rows and columns, not the shape {cells.shape}")
         cells = cells.reshape(0, 0)
     matrix = cells if cells.dtype.kind in "biuf" else None
-    return Frame(None, *cells.shape, lambda place: as_column(cells[:, place]), matrix)
+    return Frame(None, cells.shape, lambda place: as_column(cells[:, place]), matrix)
 
 
 def as_column(values: Any) -> pa.ChunkedArray:

@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from hybridcc.arrays import Doubles
 from hybridcc.encoding import calendar, parsing
 from hybridcc.encoding.columns import Column, Schema, as_numbers, as_text, category_of, kind_of
-from hybridcc.encoding.frames import Frame
-from hybridcc.encoding.parsing import MISSING, Spelling
+from hybridcc.encoding.frames import Frame, positions_of
+from hybridcc.encoding.parsing import MISSING, Kind, Spelling
 from hybridcc.parallel import Workers
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ def infer_schema(
     workers: Workers, frame: Frame, weights: Doubles, categorical: Sequence[Any] | None = None
 ) -> Schema:
     """`categorical` has names, positions, or a truth for each column. A collective call."""
-    names, n_columns = _common_layout(workers.shards.allgather((frame.n_rows, *_layout(frame))))
+    names, n_columns = _common_layout(workers.shards.allgather((frame.names, *frame.shape)))
     named, names = names is not None, names or [f"x{place}" for place in range(n_columns)]
     forced = _chosen(names, categorical)
     plain = all(workers.shards.allgather(frame.matrix is not None or not frame.n_rows))
@@ -52,12 +52,8 @@ def infer_schema(
     return schema
 
 
-def _layout(frame: Frame) -> tuple[list[str] | None, int]:
-    return frame.names, frame.n_columns
-
-
 def _common_layout(layouts: Sequence[Any]) -> tuple[list[str] | None, int]:
-    known = [(rank, names, width) for rank, (rows, names, width) in enumerate(layouts) if rows]
+    known = [(rank, names, width) for rank, (names, rows, width) in enumerate(layouts) if rows]
     if not known:
         raise ValueError("X has no rows" if len(layouts) == 1 else "no rank was given any rows")
     first, names, width = known[0]
@@ -77,8 +73,7 @@ def _chosen(names: list[str], categorical: Sequence[Any] | None) -> set[int]:
     places = {one for one in wanted if not isinstance(one, str)}
     if not places <= set(range(len(names))):
         raise ValueError(f"categorical_features must be names, or positions below {len(names)}")
-    heads = Frame(names, 0, len(names), NotImplemented)
-    return places | set(heads.positions([one for one in wanted if isinstance(one, str)]))
+    return places | set(positions_of(names, [one for one in wanted if isinstance(one, str)]))
 
 
 class _Survey:
@@ -91,7 +86,7 @@ class _Survey:
         kinds = set(self._everywhere(lambda: kind_of(self.cells))) - {"empty"} or {"number"}
         if categorical or "category" in kinds:
             return self._categories()
-        spelling: Spelling | None = Spelling(min(kinds))
+        spelling: Spelling | None = Spelling(cast(Kind, min(kinds)))
         if "text" in kinds or len(kinds) > 1:
             evidence = self._everywhere(lambda: parsing.survey(self._text().cast(pa.string())))
             spelling = parsing.choose(self.name, clues := sum(evidence, Counter[str]()))

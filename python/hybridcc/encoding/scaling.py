@@ -101,7 +101,7 @@ class Scaler:
         axes = checked(arrays, f"{name}/axes", np.float32, columns, None, may_be_empty=True)
         shape = axes.shape[1], columns
         correction = checked(arrays, f"{name}/correction", np.float32, *shape, may_be_empty=True)
-        return cls(*vectors, axes, correction)  # type: ignore[arg-type, call-arg]
+        return cls(*vectors, axes, correction)  # type: ignore[call-arg]
 
     def arrays(self, name: str) -> dict[str, Array]:
         return {f"{name}/{field.name}": getattr(self, field.name) for field in fields(self)}

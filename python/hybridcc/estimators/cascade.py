@@ -157,7 +157,7 @@ class CascadeEstimator(Parameters, Estimator):
         warm = self.warm_start and linear_start is None
         earlier: CascadeModel | None = getattr(self, "model_", None) if warm else None
         given = self._labelled(workers, X, y, sample_weight, groups)
-        known = earlier and (earlier.encoder.schema, earlier.targets)
+        known = (earlier.encoder.schema, earlier.targets) if earlier else None
         examples = Examples.read(workers, given, self.categorical_features, known)
         del given
         validation = None

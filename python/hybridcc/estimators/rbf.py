@@ -205,7 +205,7 @@ class RBFClassifier(Classifier, kind="RBFClassifier"):
             ridges = _RIDGES * spectrum.mean()
             ridge = min(ridges, key=lambda tried: shares @ np.square(misses(tried)).sum(axis=1))
             left_out = targets + means[k:] - misses(ridge)
-            inverse_temperature = calibrate(
+            inverse_temperature, _ = calibrate(
                 left_out, data.labels[evaluated.rows], evaluated.weights
             )
         weights = axes @ (pulls / (spectrum + ridge)[:, None])

@@ -6,7 +6,8 @@ import numpy as np
 
 from hybridcc.arrays import Array
 
-Metadata, Arrays = dict[str, Any], dict[str, Array]
+Metadata = dict[str, Any]
+Arrays = dict[str, Array]
 
 _UNBOUNDED = 1e150
 
@@ -32,7 +33,7 @@ def _model_from_1(metadata: Metadata, arrays: Arrays, folder: str) -> None:
     names = metadata.pop("feature_names", None)
     metadata["inverse_temperature"] = metadata.pop("sharpness", 1.0)
     metadata["target_names"] = table["targets"] if table else []
-    metadata["named"] = bool(table or names)
+    metadata["metrics"], metadata["named"] = {}, bool(table or names)
     if table:
         metadata["columns"], features = _features_from_1(table["features"])
         arrays |= {f"{folder}features/{name}": array for name, array in features.items()}
@@ -59,7 +60,7 @@ def _features_from_1(saved: list[Metadata]) -> tuple[list[Metadata], Arrays]:
         categories = column["categories"]
         kind = {"kind": "category", "categories": categories} if categories else {"kind": "number"}
         columns.append({"name": column["name"], **kind})
-        rows = [[0, code, code, 0] for code in range(len(categories or ()))]
+        rows: list[list[float]] = [[0, code, code, 0] for code in range(len(categories or ()))]
         constants += rows or [[0, -_UNBOUNDED, _UNBOUNDED, column["median"]]]
         wiring += [[int(bool(rows)), slot, 0, 0]] * max(1, len(rows))
     return columns, {

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybridcc import _core
-from hybridcc.arrays import Doubles, Floats, Indices
+from hybridcc.arrays import Array, Doubles, Floats, Indices
 from hybridcc.cascade.config import Machine, Parameters, Sizes, resolve
 from hybridcc.cascade.dataset import Dataset
 from hybridcc.cascade.folds import plan_folds
@@ -38,7 +38,7 @@ class Member:
 
     def to_contents(self) -> Contents:
         own = {"cascade": isinstance(self.network, Network), "generation": self.generation}
-        arrays = {"mean": self.mean, "errors": self.errors}
+        arrays: dict[str, Array] = {"mean": self.mean, "errors": self.errors}
         return Contents.joined(self.network.to_contents(), Contents(own, arrays))
 
     @classmethod
