@@ -5,12 +5,14 @@ import pytest
 
 from hybridcc import load
 from hybridcc.faces import FaceRecognizer, find_faces, locate
+from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Faces, Gallery, Look
 from hybridcc.faces.photos import frame
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.photos.synthetic import View
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import generic_depth
+from hybridcc.faces.scans.doubt import resized
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
 from support import photo
 
@@ -75,13 +77,28 @@ def test_a_mirrored_half_counts_for_less_than_a_seen_one(scans):
     assert whole > half + 0.1
 
 
-def test_a_scan_of_the_wrong_size_is_nobody_else():
-    # Somebody with a small or a large face is the nearest to every scan of the wrong size.
-    sizes = [0.9, 1.1] + [1] * 18
-    recognizer = FaceRecognizer("nearest").enroll({p: scan(p) * s for p, s in enumerate(sizes)})
-    for factor in 0.72, 0.8, 1.25, 1.4:
-        matches = recognizer.identify([scan(person, 1) * factor for person in range(14, 26)])
-        assert all(match.identity in (None, str(p)) for p, match in enumerate(matches, 14))
+def test_a_face_of_the_wrong_size_does_not_go_to_the_smallest_person():
+    # The first axis is size, and the first person is much smaller than the rest.
+    people, strangers = np.random.default_rng(0).normal(size=(2, 40, 30))
+    step = 20 * np.eye(30)[0]
+    people[0] -= 0.6 * step
+    evidence = Evidence(people, 8.0, 0.21)
+    threshold = evidence.threshold(people, np.arange(40), 0.01)
+
+    def accepted(probes, *steps):
+        scores = evidence.scores(probes, resized=[probes + change for change in steps])
+        return (scores.max(axis=1) >= threshold).mean()
+
+    assert accepted(strangers - step) > 0.9
+    assert accepted(strangers - step, step, -step) == 0
+    assert accepted(people + 0.3 * strangers, step, -step) == 1
+
+
+def test_resizing_a_map_is_like_resizing_its_scan(scans):
+    space, points = load(scans / "faces.hcc")._trained.plain.space, scan(0)
+    true, small = (locate(points * factor, "mm").depth[None] for factor in (1, 0.8))
+    before, after = (space.of_maps(m) - space.of_maps(true) for m in (small, resized(small, 1.25)))
+    assert np.linalg.norm(after) < 0.5 * np.linalg.norm(before)
 
 
 def test_a_guessed_scale_lowers_the_score_and_a_given_one_does_not(scans):

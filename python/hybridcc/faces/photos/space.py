@@ -128,7 +128,7 @@ def _learn_family(
         changes.append((values[:quota] - values.mean(axis=0)) * coverage[i])
     # Each value of a person's mean comes from those of their photos that show its cell.
     covered = means(coverage, owners).astype(np.float32)
-    people = means(typical * coverage, owners).astype(np.float32) / np.maximum(covered, 1e-6)
+    people = (means(typical * coverage, owners) / np.maximum(covered, 1e-6)).astype(np.float32)
 
     made = np.vstack(changes)
     real = [((typical - people[owners]) * coverage)[np.bincount(owners)[owners] > 1]]

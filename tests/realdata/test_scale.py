@@ -1,0 +1,15 @@
+"""Simulated scans of real heads' shapes, at the wrong size."""
+
+from bench.datasets import DATA
+from hybridcc.faces import FaceRecognizer, read_points
+from support import run_python
+
+
+def test_a_scan_of_the_wrong_size_is_nobody_else(tmp_path):
+    options = "--people", 40, "--strangers", 0, "--probes", 1, "--seed", 11
+    assert run_python(DATA.parent / "tools/make_scans.py", tmp_path, *options).returncode == 0
+    recognizer = FaceRecognizer().enroll(tmp_path / "gallery")
+    for file in sorted(tmp_path.glob("probes/*/*"))[:20]:
+        for factor in 0.8, 1.25:
+            (match,) = recognizer.identify(read_points(file) * factor)
+            assert match.identity in (None, file.parent.name)
