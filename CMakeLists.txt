@@ -49,7 +49,7 @@ else()
 endif()
 
 add_library(engine STATIC
-  csrc/base/board.cpp
+  csrc/base/shared_sum.cpp
   csrc/base/team.cpp
   csrc/simd/dispatch.cpp
   csrc/geometry/cloud.cpp
@@ -60,7 +60,7 @@ add_library(engine STATIC
   csrc/nn/backprop.cpp
   csrc/nn/binarise.cpp
   csrc/nn/block.cpp
-  csrc/nn/byte_layer.cpp
+  csrc/nn/int8_layer.cpp
   csrc/nn/classic.cpp
   csrc/nn/convolution.cpp
   csrc/nn/expand.cpp

@@ -1,4 +1,4 @@
-"""The CUDA back end beside the CPU and PyTorch, on one card, after warming up. Uploads are timed.
+"""The CUDA back end beside the CPU and PyTorch, on one GPU, after warming up. Uploads are timed.
 
 Usage: python -m bench.gpu [--seeds 5] [SECTION...]
 """
@@ -15,13 +15,13 @@ import torch
 from bench import datasets, layout, peers, sections
 from bench.torch_peers import TorchMLP, loss_function
 from hybridcc import CascadeClassifier
-from hybridcc.estimators.cascade.card_cache import CardCache
+from hybridcc.cascade.trainers.cuda import CudaCache
 from hybridcc.parallel import Workers
 
 GOAL = 0.893
 
 
-class CardMLP(TorchMLP):
+class GpuMLP(TorchMLP):
     device = "cuda"
 
     def fit(self, X: Any, y: Any) -> Any:
@@ -30,8 +30,8 @@ class CardMLP(TorchMLP):
         return self
 
 
-class GraphedMLP(CardMLP):
-    """One step is captured, and finds its rows and its rate on the card."""
+class GraphedMLP(GpuMLP):
+    """One step is captured, and finds its rows and its rate on the GPU."""
 
     def _descend(self, inputs: Any, labels: Any, batches: Any) -> None:
         rates = torch.tensor(
@@ -94,7 +94,7 @@ def race(seeds: range) -> None:
     ]
     sides: dict[str, tuple[datasets.Split, list[Any]]] = {
         "hybridcc": (raw, [partial(cascade, **budget) for budget in budgets]),
-        "PyTorch, eager": (scaled, [partial(CardMLP, **recipe) for recipe in recipes]),
+        "PyTorch, eager": (scaled, [partial(GpuMLP, **recipe) for recipe in recipes]),
         "PyTorch, CUDA graph": (scaled, [partial(GraphedMLP, **recipe) for recipe in recipes]),
     }
     times = {}
@@ -112,9 +112,9 @@ def rate(seeds: range) -> None:
     """Useful flops of training on a million rows × 512, against cuBLAS in half precision."""
     X = np.random.default_rng(0).standard_normal((1_000_000, 512), np.float32)
     y = 2 * (X[:, 0] * X[:, 1] > X[:, 2]) + (X[:, 3] > np.abs(X[:, 4]))
-    native, work = CardCache.train_block, []
+    native, work = CudaCache.train_block, []
 
-    def counted(cache: CardCache, engine: Any, **block: Any) -> int:
+    def counted(cache: CudaCache, engine: Any, **block: Any) -> int:
         start = time.perf_counter()
         steps = native(cache, engine, **block)
         (width, units), outputs = block["units"].shape, len(block["bias"])
@@ -123,7 +123,7 @@ def rate(seeds: range) -> None:
         return steps
 
     cascade(0, max_units=1).fit(X[:100], y[:100])
-    with patch.object(CardCache, "train_block", counted):
+    with patch.object(CudaCache, "train_block", counted):
         start = time.perf_counter()
         cascade(0, block_size=1024, max_units=2048).fit(X, y)
         whole = time.perf_counter() - start
@@ -152,5 +152,5 @@ def mixed(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    print(Workers(device="cuda").card.name)
+    print(Workers(device="cuda").gpu.name)
     sections.run(__doc__, [accuracy, race, rate, mixed])

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from hybridcc.io.archive import read_archive
 from hybridcc.encoding.rows import digest
+from hybridcc.io.archive import read_archive
 
 
 def fingerprint(path: Path) -> tuple[str, list[float]]:
-    facts, arrays = read_archive(path)
-    return digest(*arrays.values()), [entry["loss"] for entry in facts["history"]]
+    metadata, arrays = read_archive(path)
+    return digest(*arrays.values()), [entry["loss"] for entry in metadata["history"]]
 
 
 def ranks_of(job: subprocess.Popen[Any]) -> list[int]:

@@ -32,7 +32,7 @@ def with_ones(x):
 
 
 def trained_block(start, x, targets, frozen, batches):
-    """All three kinds of weights after SETTINGS, with a smoothing of 0.1 and a carry of 0.5."""
+    """All three kinds of weights after SETTINGS, with a smoothing of 0.1 and a shrinkage of 0.5."""
     wanted, outputs = [array.astype(float) for array in start], frozen.shape[1]
     means, squares = ([np.zeros_like(array) for array in wanted] for _ in range(2))
     for t, rows in enumerate(batches, 1):

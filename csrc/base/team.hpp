@@ -71,7 +71,7 @@ class Team {
     static_cast<void>(meet(thread, [] {}));
   }
 
-  // For loops without barriers: lets thread 0 poll, and says whether to carry on.
+  // For loops without barriers: lets thread 0 poll, and says whether to shrinkage on.
   bool carry_on(int thread);
 
   // Whether the caller has asked to stop. Only for thread 0, inside `meet`.

@@ -1,6 +1,6 @@
 // hybridcc._cuda. Its Python signatures are in python/hybridcc/_cuda.pyi.
 #include "bindings/engine.hpp"
-#include "cuda/card.hpp"
+#include "cuda/gpu.hpp"
 
 namespace hybridcc::bindings {
 namespace {
@@ -21,19 +21,19 @@ std::vector<cuda::Layer> layers(const Layers& given) {
 PYBIND11_MODULE(_cuda, m) {
   py::module_::import("hybridcc._core");  // It registers the engine and the settings.
   py::register_local_exception<cuda::Error>(m, "CudaError", PyExc_OSError);
-  py::class_<cuda::Card>(m, "Card", py::module_local())
-      .def_readonly("index", &cuda::Card::index)
-      .def_readonly("name", &cuda::Card::name)
-      .def_readonly("uuid", &cuda::Card::uuid)
-      .def_readonly("bytes", &cuda::Card::bytes);
-  m.def("cards", cuda::cards);
+  py::class_<cuda::Gpu>(m, "Gpu", py::module_local())
+      .def_readonly("index", &cuda::Gpu::index)
+      .def_readonly("name", &cuda::Gpu::name)
+      .def_readonly("uuid", &cuda::Gpu::uuid)
+      .def_readonly("bytes", &cuda::Gpu::bytes);
+  m.def("gpus", cuda::gpus);
   py::class_<cuda::Store>(m, "Store", py::module_local())
-      .def(py::init([](const cuda::Card& card, py::array inputs, py::array targets, Index outputs) {
+      .def(py::init([](const cuda::Gpu& gpu, py::array inputs, py::array targets, Index outputs) {
              return without_gil(
-                 [](const auto&... all) { return std::make_unique<cuda::Store>(all...); }, card,
+                 [](const auto&... all) { return std::make_unique<cuda::Store>(all...); }, gpu,
                  view<const float>(inputs), goal(targets, 0), outputs);
            }),
-           "card"_a, "inputs"_a, "targets"_a, "outputs"_a)
+           "gpu"_a, "inputs"_a, "targets"_a, "outputs"_a)
       .def(
           "install",
           [](cuda::Store& store, const Layers& given) {
@@ -51,14 +51,14 @@ PYBIND11_MODULE(_cuda, m) {
           "train_block",
           [](const cuda::Store& store, const Engine& e, float smoothing, py::array batches,
              const nn::BlockSettings& settings, py::array units, py::array output, py::array bias,
-             float carry, int side) {
+             float shrinkage, int side) {
             const nn::Block block{
-                view<float>(units), view<float>(output), view<float>(bias), {}, carry};
+                view<float>(units), view<float>(output), view<float>(bias), {}, shrinkage};
             return without_gil(std::mem_fn(&cuda::Store::train_block), store, e.context,
                                view<const std::int64_t>(batches), smoothing, settings, block, side);
           },
           "engine"_a, py::kw_only(), "smoothing"_a, "batches"_a, "settings"_a, "units"_a,
-          "output"_a, "bias"_a, "carry"_a, "side"_a = 0);
+          "output"_a, "bias"_a, "shrinkage"_a, "side"_a = 0);
 }
 
 }  // namespace hybridcc::bindings

@@ -1,7 +1,7 @@
 // hybridcc._core. Its Python signatures are in python/hybridcc/_core.pyi.
 #include <tuple>
 
-#include "base/board.hpp"
+#include "base/shared_sum.hpp"
 #include "bindings/engine.hpp"
 #include "nn/block.hpp"
 #include "nn/classic.hpp"
@@ -23,7 +23,7 @@ void with_table(const py::array& table, Call call) {
   holds<float>(table) ? call(view<const float>(table)) : call(view<const double>(table));
 }
 
-// Calls call(view) with floats or compact rows.
+// Calls call(view) with floats or quantised rows.
 template <class Call>
 void with_values(const py::array& values, Call call) {
   holds<float>(values) ? call(view<float>(values)) : call(view<std::uint8_t>(values));
@@ -145,29 +145,26 @@ void bind_block(py::module_& m) {
       "train_block",
       [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
          py::array batches, const nn::BlockSettings& settings, py::array units, py::array output,
-         py::array bias, py::array frozen_outputs, float carry, const nn::Layer* frozen_layer,
+         py::array bias, py::array frozen_outputs, float shrinkage, const nn::Layer* frozen_layer,
          Index period, float share, std::optional<py::array> memory) {
         Context context = e.context;
         if (memory)
           context.add_over_ranks =
-              std::bind_front(&Board::add, Board(span<std::uint8_t>(*memory), e.context));
-        const nn::Block block{view<float>(units),
-                              view<float>(output),
-                              view<float>(bias),
-                              view<const float>(frozen_outputs),
-                              carry,
-                              frozen_layer ? &frozen_layer->weights : nullptr};
+              std::bind_front(&SharedSum::add, SharedSum(span<std::uint8_t>(*memory), e.context));
+        const nn::Block block{view<float>(units), view<float>(output),
+                              view<float>(bias),  view<const float>(frozen_outputs),
+                              shrinkage,          frozen_layer ? &frozen_layer->weights : nullptr};
         return without_gil(nn::train_block, e.kernels, context, features(e.kernels, parts),
                            goal(targets, smoothing), view<const std::int64_t>(batches), settings,
                            block, nn::Averaging{period, share});
       },
       "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a,
-      "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "carry"_a,
-      "frozen_layer"_a = py::none(), "period"_a = 0, "share"_a = 1, "board"_a = py::none());
+      "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "shrinkage"_a,
+      "frozen_layer"_a = py::none(), "period"_a = 0, "share"_a = 1, "shared_buffer"_a = py::none());
   m.def(
-      "board_bytes",
+      "shared_sum_bytes",
       [](Index ranks, Index batch, Index outputs) {
-        return Board::bytes(ranks, batch * round_up(outputs, simd::kPanel) + 1);
+        return SharedSum::bytes(ranks, batch * round_up(outputs, simd::kPanel) + 1);
       },
       "ranks"_a, "batch"_a, "outputs"_a);
 }
@@ -209,13 +206,13 @@ void bind_networks(py::module_&);
 
 PYBIND11_MODULE(_core, m) {
   m.attr("PANEL") = simd::kPanel;
-  m.attr("BYTE_STEP") = simd::kByteStep;
+  m.attr("INT8_STEP") = simd::kInt8Step;
   m.def("simd_levels", [] {
     std::vector<std::string> names;
     for (const auto* kernels : simd::supported()) names.emplace_back(kernels->name);
     return names;
   });
-  m.def("has_fast_bytes", [](const std::string& level) { return simd::level(level).fast_bytes; });
+  m.def("has_fast_int8", [](const std::string& level) { return simd::level(level).fast_int8; });
   py::class_<Engine>(m, "Engine")
       .def(py::init<const std::string&, int, py::object, py::object, bool>(), "simd"_a, "threads"_a,
            "comm"_a = py::none(), "should_stop"_a = py::none(), "sharded"_a = false);

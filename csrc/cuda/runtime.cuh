@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "cuda/card.hpp"
+#include "cuda/gpu.hpp"
 
 namespace hybridcc::cuda {
 
@@ -26,15 +26,15 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<release>>;
 
 class Stream {
  public:
-  explicit Stream(int card) : card_(card) {
+  explicit Stream(int gpu) : gpu_(gpu) {
     select();
     cudaStream_t made;
     check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "making a stream");
     stream_.reset(made);
   }
 
-  // Each thread has a current card of its own.
-  void select() const { check(cudaSetDevice(card_), "choosing the GPU"); }
+  // Each thread has a current GPU of its own.
+  void select() const { check(cudaSetDevice(gpu_), "choosing the GPU"); }
   void finish() const { check(cudaStreamSynchronize(get()), "running a kernel"); }
   cudaStream_t get() const { return stream_.get(); }
 
@@ -47,7 +47,7 @@ class Stream {
   }
 
  private:
-  int card_;
+  int gpu_;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };
 
@@ -81,7 +81,7 @@ class Graph {
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
 };
 
-// Memory on the card. It starts as zeros, or as a copy.
+// Memory on the GPU. It starts as zeros, or as a copy.
 template <class T>
 class Buffer {
  public:

@@ -37,7 +37,7 @@ struct Round {
   const float* frozen;
   const std::int32_t* labels;  // Or null, and then `targets` are numbers.
   const float* targets;
-  float carry, smoothing;
+  float shrinkage, smoothing;
 
   __device__ const std::int64_t* rows(int step) const {
     return batches + std::int64_t(step) * batch;
@@ -72,7 +72,7 @@ __device__ inline void differentiate_loss(const Round& r, std::int64_t row, std:
   __half* errors = r.errors + row * r.output.cols;
   float top = -3e38f, total = 0;
   for (int j = 0; j < r.outputs; ++j) {
-    logits[j] += r.carry * r.frozen[number * r.outputs + j];
+    logits[j] += r.shrinkage * r.frozen[number * r.outputs + j];
     top = fmaxf(top, logits[j]);
   }
   for (int j = 0; r.labels && j < r.outputs; ++j) total += logits[j] = expf(logits[j] - top);

@@ -1,4 +1,4 @@
-// The features of some rows on a card, and frozen layers run over them.
+// The features of some rows on a GPU, and frozen layers run over them.
 #pragma once
 
 #include "cuda/product.cuh"

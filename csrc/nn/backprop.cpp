@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/random.hpp"
-#include "nn/byte_layer.hpp"
 #include "nn/dense.hpp"
+#include "nn/int8_layer.hpp"
 
 namespace hybridcc::nn {
 namespace {
@@ -60,9 +60,9 @@ class Trainer {
              update(thread) && !done_) {
       }
     });
-    for (int thread = 0; thread < std::ssize(bytes_); ++thread)
-      bytes_[thread].copy_to(own_weights(thread));
-    if (!bytes_.empty()) layers_.front().parameters.weights = Panels(job_.layers.front());
+    for (int thread = 0; thread < std::ssize(int8_); ++thread)
+      int8_[thread].copy_to(own_weights(thread));
+    if (!int8_.empty()) layers_.front().parameters.weights = Panels(job_.layers.front());
     if (shared_.front()) swap_weights(0);
     for (std::size_t l = 0; l < layers_.size(); ++l) layers_[l].weights().copy_to(job_.layers[l]);
     if (convolver_) convolver_->write_back();
@@ -94,8 +94,8 @@ class Trainer {
   }
 
   void share_first_layer() {
-    for (int thread = 0; features_.compact() && thread < team_.size(); ++thread) {
-      bytes_.emplace_back(kernels_, own_weights(thread), largest_batch_, 1);
+    for (int thread = 0; features_.quantised() && thread < team_.size(); ++thread) {
+      int8_.emplace_back(kernels_, own_weights(thread), largest_batch_, 1);
     }
   }
 
@@ -135,20 +135,20 @@ class Trainer {
 
   bool forward(int thread) {
     lookahead(thread) = next_rows(thread);
-    if (bytes_.empty()) load(thread);
-    bool healthy = !bytes_.empty() || team_.meet(thread, [&] {
+    if (int8_.empty()) load(thread);
+    bool healthy = !int8_.empty() || team_.meet(thread, [&] {
       if (!convolver_ || context_.ranks == 1) return;
       swap(signals_.front().values, our_images(), {0, signals_.front().values.stride});
       signals_.front().set_constant();
     });
     for (std::size_t l = 0; healthy && l < layers_.size(); ++l) {
       const Signals& out = signals_[l + 1];
-      if (l > 0 || bytes_.empty()) {
+      if (l > 0 || int8_.empty()) {
         layers_[l].forward(thread, team_.size(), batch(), signals_[l], out);
       } else if (const Index col = own_units(thread).begin; own_units(thread).size() > 0) {
-        bytes_[thread].forward(0, features_, {rows_[0], std::size_t(batch())}, 0, job_.activation,
-                               as_grid(out.values, 0, kPanel + col), as_grid(out.deltas, 0, col),
-                               &lookahead(thread));
+        int8_[thread].forward(0, features_, {rows_[0], std::size_t(batch())}, 0, job_.activation,
+                              as_grid(out.values, 0, kPanel + col), as_grid(out.deltas, 0, col),
+                              &lookahead(thread));
       }
       healthy = team_.meet(thread, [&] {
         if (!shared_[l]) return;
@@ -209,11 +209,11 @@ class Trainer {
   }
 
   bool update(int thread) {
-    if (!bytes_.empty() && own_units(thread).size() > 0) {
-      bytes_[thread].update(0, batch(), as_grid(signals_[1].deltas, 0, own_units(thread).begin),
-                            descent_, &lookahead(thread));
+    if (!int8_.empty() && own_units(thread).size() > 0) {
+      int8_[thread].update(0, batch(), as_grid(signals_[1].deltas, 0, own_units(thread).begin),
+                           descent_, &lookahead(thread));
     }
-    for (std::size_t l = !bytes_.empty(); l < layers_.size(); ++l) {
+    for (std::size_t l = !int8_.empty(); l < layers_.size(); ++l) {
       layers_[l].update(thread, team_.size(), batch(), signals_[l], signals_[l + 1], descent_,
                         &lookahead(thread));
     }
@@ -235,7 +235,7 @@ class Trainer {
 
   simd::Lookahead next_rows(int thread) const {
     const Range next = batch_at(step_ + 1), all{0, next.begin > 0 && !convolver_ ? next.size() : 0};
-    const Range mine = bytes_.empty() ? split(all, thread, team_.size()) : all;
+    const Range mine = int8_.empty() ? split(all, thread, team_.size()) : all;
     return features_.lookahead({rows_[1] + mine.begin, std::size_t(mine.size())}, lines_[thread]);
   }
 
@@ -278,8 +278,8 @@ class Trainer {
   Matrix<std::int64_t> rows_;  // Of this batch and the next.
   Matrix<const void*> lines_;
   Matrix<simd::Lookahead> lookaheads_;  // A cache line for each thread.
-  std::vector<ByteLayer>
-      bytes_;  // Each thread's units of the first layer, if the inputs are compact.
+  std::vector<Int8Layer>
+      int8_;  // Each thread's units of the first layer, if the inputs are quantised.
   std::vector<double> errors_;
   double error_ = 0;
   Index step_ = 0;
@@ -297,8 +297,8 @@ void check(const simd::Kernels& kernels, const BackpropJob& job) {
           "there must be a layer, a batch and an epoch");
   require(job.convolutions.filters.empty() || inputs.cols == job.convolutions.image.size(),
           "the inputs do not have the images' shape");
-  require(!inputs.compact || (job.convolutions.filters.empty() && job.layers.size() > 1),
-          "compact inputs need a hidden layer to read them");
+  require(!inputs.quantised || (job.convolutions.filters.empty() && job.layers.size() > 1),
+          "quantised inputs need a hidden layer to read them");
   Features(kernels, {inputs}).check(rows);
   for (const auto label : labels) {
     require(0 <= label && label < job.layers.back().cols, "label out of range");

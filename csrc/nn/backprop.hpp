@@ -8,7 +8,7 @@ namespace hybridcc::nn {
 
 // Example i is row rows[i] of the inputs. The weights should average 1.
 struct Examples {
-  Source inputs;  // Compact ones make the first layer multiply in bytes.
+  Source inputs;  // Quantised ones make the first layer multiply in int8.
   RowNumbers rows;
   std::span<const std::int32_t> labels;
   std::span<const float> weights;

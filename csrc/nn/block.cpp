@@ -136,7 +136,7 @@ void check(const Features& features, const Goal& goal, View<const std::int64_t> 
           "output weights do not fit the block");
   const Panels* frozen = block.frozen_weights;
   require(frozen
-              ? frozen->rows == features.width() && frozen->cols == outputs && !features.compact()
+              ? frozen->rows == features.width() && frozen->cols == outputs && !features.quantised()
               : block.frozen_outputs.rows == rows && block.frozen_outputs.cols == outputs,
           "frozen outputs have the wrong shape");
   require(batches.cols > 0, "batches are empty");

@@ -28,7 +28,7 @@ struct BlockSettings {
   Descent descent;
 };
 
-// outputs = carry · frozen_outputs + bias + gelu(features · units) · output
+// outputs = shrinkage · frozen_outputs + bias + gelu(features · units) · output
 //
 // Each replica passes its own units, cut at multiples of kPanel, and their rows of `output`. When
 // `units` has no rows there is no hidden layer: `output` reads the features after the constant.
@@ -37,7 +37,7 @@ struct Block {
   View<float> output;  // units × outputs
   View<float> bias;    // 1 × outputs
   View<const float> frozen_outputs;
-  float carry = 1;
+  float shrinkage = 1;
   // With thousands of outputs, a cache of them would dwarf the table. Each step then finds its
   // frozen outputs as features · frozen_weights, and `frozen_outputs` is not read.
   const Panels* frozen_weights = nullptr;

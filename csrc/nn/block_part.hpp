@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "nn/block.hpp"
-#include "nn/byte_layer.hpp"
+#include "nn/int8_layer.hpp"
 
 namespace hybridcc::nn::detail {
 
@@ -31,19 +31,19 @@ class Part {
         settings_(job.settings),
         block_(block),
         threads_(threads),
-        units_(in_bytes_ ? View<float>{} : block.units),
+        units_(in_int8_ ? View<float>{} : block.units),
         output_(block.output),
         bias_(block.bias),
         output_transposed_(outputs_, block.units.cols),
-        inputs_(padded(in_bytes_ ? 0 : batch_, features_.width())),
+        inputs_(padded(in_int8_ ? 0 : batch_, features_.width())),
         hidden_(padded(batch_, block.units.cols)),
         deltas_(batch_, block.units.cols),
         errors_(batch_, round_up(outputs_, kPanel)),
         frozen_(block.frozen_weights ? batch_ : 0, errors_.cols),
         sums_(2 * (batch_ + 1), errors_.cols),
-        lines_(threads, (in_bytes_ ? batch_ : kGathered) * features_.lines_a_row()),
+        lines_(threads, (in_int8_ ? batch_ : kGathered) * features_.lines_a_row()),
         lookaheads_(threads) {
-    if (in_bytes_) bytes_.emplace(kernels_, block.units, batch_, threads);
+    if (in_int8_) int8_.emplace(kernels_, block.units, batch_, threads);
     for (Index panel = 0; panel < deltas_.count; ++panel) transpose_output(panel);
   }
 
@@ -54,13 +54,13 @@ class Part {
   }
 
   void write_back() const {
-    bytes_ ? bytes_->copy_to(block_.units) : units_.weights.copy_to(block_.units);
+    int8_ ? int8_->copy_to(block_.units) : units_.weights.copy_to(block_.units);
     output_.weights.copy_to(block_.output);
     bias_.weights.copy_to(block_.bias);
   }
 
   void list_unit_weights(Averager::Runs& runs) const {
-    if (bytes_) std::ranges::copy(bytes_->runs(), std::back_inserter(runs));
+    if (int8_) std::ranges::copy(int8_->runs(), std::back_inserter(runs));
     const Panels& w = units_.weights;
     for (Index panel = 0; panel < w.count; ++panel) {
       runs.emplace_back(w.grid(0, panel).data, w.rows * kPanel);
@@ -81,7 +81,7 @@ class Part {
   // Call after changing the weights from outside.
   void adopt(std::span<const float> new_bias) {
     for (Index j = 0; j < outputs_; ++j) bias()[j] = new_bias[j];
-    if (bytes_) bytes_->round();
+    if (int8_) int8_->round();
     for (Index panel = 0; panel < deltas_.count; ++panel) transpose_output(panel);
   }
 
@@ -97,15 +97,15 @@ class Part {
                                               : &goal_.labels[row]);
     }
     const View<std::int32_t> out = sums(step);
-    // Compact rows are small enough to fetch a whole step ahead.
+    // Quantised rows are small enough to fetch a whole step ahead.
     simd::Lookahead& lookahead = lookaheads_[thread].lines;
-    if (bytes_) lookahead = features_.lookahead(batch_rows(step + 1, rows), lines_[thread]);
-    for (Index done = 0; done < rows.size() || (bytes_ && done == 0); done += kGathered) {
+    if (int8_) lookahead = features_.lookahead(batch_rows(step + 1, rows), lines_[thread]);
+    for (Index done = 0; done < rows.size() || (int8_ && done == 0); done += kGathered) {
       const RowNumbers group = take(mine, done, kGathered);
       const Index first = rows.begin + done, count = std::ssize(group);
-      if (bytes_) {
-        bytes_->forward(thread, features_, group, first, simd::Activation::gelu,
-                        as_grid(hidden_, first), deltas_.grid(first), &lookahead);
+      if (int8_) {
+        int8_->forward(thread, features_, group, first, simd::Activation::gelu,
+                       as_grid(hidden_, first), deltas_.grid(first), &lookahead);
       } else if (block_.output.rows > 0 ||
                  block_.frozen_weights) {  // There may be more ranks than panels.
         features_.gather(group, inputs_, first);
@@ -144,8 +144,8 @@ class Part {
     const bool cached = !block_.frozen_weights;
     kernels_.finish({errors_[rows.begin], sums, std::ssize(parts), bias_.weights.grid().data,
                      cached ? block_.frozen_outputs.data : frozen_[rows.begin],
-                     cached ? numbers + rows.begin : nullptr, block_.carry, rows.size(), outputs_,
-                     errors_.stride});
+                     cached ? numbers + rows.begin : nullptr, block_.shrinkage, rows.size(),
+                     outputs_, errors_.stride});
     if (goal_.labels.empty()) {
       for (Index i = rows.begin; i < rows.end; ++i) {
         for (Index j = 0; j < outputs_; ++j) errors_[i][j] -= goal_.values[numbers[i]][j];
@@ -182,12 +182,12 @@ class Part {
     return {batches_[step] + rows.begin, std::size_t(rows.size())};
   }
 
-  Range own_rows(int thread) const { return split(batch_, thread, threads_, kByteRows); }
+  Range own_rows(int thread) const { return split(batch_, thread, threads_, kInt8Rows); }
 
   // Threads share the features where there are enough of them, and otherwise the units.
   void update_units(int thread, const simd::Step& step) {
-    if (bytes_)
-      return bytes_->update(thread, batch_, deltas_.grid(), step, &lookaheads_[thread].lines);
+    if (int8_)
+      return int8_->update(thread, batch_, deltas_.grid(), step, &lookaheads_[thread].lines);
     const Index width = block_.units.rows;
     const bool wide = width >= 4 * kGroup * threads_ || deltas_.count % threads_ != 0;
     const Range rows = wide ? split(width, thread, threads_, kStrip) : Range{0, width};
@@ -221,7 +221,7 @@ class Part {
   const int threads_;
   const Index batch_ = batches_.cols, outputs_ = block_.bias.cols;
   const bool direct_ = block_.units.rows == 0;
-  const bool in_bytes_ = features_.compact() && block_.units.cols > 0;
+  const bool in_int8_ = features_.quantised() && block_.units.cols > 0;
 
   Parameters units_, output_, bias_;
   Panels output_transposed_;
@@ -234,7 +234,7 @@ class Part {
     simd::Lookahead lines{};
   };
   std::vector<Pending> lookaheads_;
-  std::optional<ByteLayer> bytes_;  // In place of units_ and inputs_.
+  std::optional<Int8Layer> int8_;  // In place of units_ and inputs_.
 };
 
 }  // namespace hybridcc::nn::detail

@@ -8,11 +8,11 @@
 
 namespace hybridcc::nn {
 
-// An array of floats, or of compact rows.
+// An array of floats, or of quantised rows.
 struct Source {
   Source(View<const float> m) : Source(m.data, m.rows, m.cols, 4 * m.stride, false) {}
   Source(View<const std::uint8_t> m) : Source(m.data, m.rows, m.cols - 1, m.stride, true) {
-    require(cols >= 0, "a compact row needs its exponent");
+    require(cols >= 0, "a quantised row needs its exponent");
   }
 
   const std::uint8_t* bytes(Index row) const { return data + row * stride; }
@@ -20,15 +20,15 @@ struct Source {
 
   const std::uint8_t* data;
   Index rows, cols, stride;
-  bool compact;
+  bool quantised;
 
  private:
-  Source(const void* first, Index height, Index width, Index pitch, bool is_compact)
+  Source(const void* first, Index height, Index width, Index pitch, bool is_quantised)
       : data(static_cast<const std::uint8_t*>(first)),
         rows(height),
         cols(width),
         stride(pitch),
-        compact(is_compact) {}
+        quantised(is_quantised) {}
 };
 
 class Features {
@@ -40,15 +40,15 @@ class Features {
       require(part.rows == rows(), "feature arrays differ in their number of rows");
       width_ += part.cols;
       lines_a_row_ += ceil_div(part.stride, kLine) + 1;
-      require(part.compact == compact(), "floats and compact rows cannot be mixed");
+      require(part.quantised == quantised(), "floats and quantised rows cannot be mixed");
     }
   }
 
   Index rows() const { return parts_.front().rows; }
   Index width() const { return width_; }
   Index lines_a_row() const { return lines_a_row_; }
-  // Units that read compact rows are trained and frozen with products of bytes.
-  bool compact() const { return parts_.front().compact; }
+  // Units that read quantised rows are trained and frozen with int8 products.
+  bool quantised() const { return parts_.front().quantised; }
 
   void check(RowNumbers numbers) const {
     for (const auto row : numbers) require(0 <= row && row < rows(), "row number out of range");
@@ -59,14 +59,15 @@ class Features {
       float* out = to[first++];
       *out++ = 1.0f;
       for (const Source& part : parts_) {
-        part.compact ? kernels_->expand(part.bytes(row), part.cols, out)
-                     : void(std::copy_n(part.floats(row), part.cols, out));
+        part.quantised ? kernels_->expand(part.bytes(row), part.cols, out)
+                       : void(std::copy_n(part.floats(row), part.cols, out));
         out += part.cols;
       }
     }
   }
 
-  // One compact row of all but the constant, followed by four zeros. Returns the value of one step.
+  // One quantised row of all but the constant, followed by four zeros. Returns the value of one
+  // step.
   float gather(Index row, std::uint8_t* out) const {
     int exponent = 0;
     std::uint8_t* const start = out;
@@ -77,8 +78,8 @@ class Features {
       if (own > exponent) coarsen(start, out, own - std::exchange(exponent, own));
       out += part.cols;
     }
-    std::memset(out, simd::kByteZero, 4);
-    return simd::kByteStep * float(std::uint64_t{1} << exponent);
+    std::memset(out, simd::kInt8Zero, 4);
+    return simd::kInt8Step * float(std::uint64_t{1} << exponent);
   }
 
   // Lists the cache lines of these rows in `lines`, which has room for lines_a_row() of each.
@@ -97,12 +98,12 @@ class Features {
  private:
   static constexpr Index kLine = 64;
 
-  // Halves the values this many times, and rounds to even. kByteZero is a multiple of all divisors.
+  // Halves the values this many times, and rounds to even. kInt8Zero is a multiple of all divisors.
   static void coarsen(std::uint8_t* first, std::uint8_t* last, int times) {
-    if (times > 7) return std::fill(first, last, simd::kByteZero);
+    if (times > 7) return std::fill(first, last, simd::kInt8Zero);
     const std::uint16_t below_half = std::uint16_t((1 << (times - 1)) - 1),
                         factor = std::uint16_t(256 >> times);
-    const std::uint8_t offset = std::uint8_t(simd::kByteZero - (simd::kByteZero >> times));
+    const std::uint8_t offset = std::uint8_t(simd::kInt8Zero - (simd::kInt8Zero >> times));
     for (; first != last; ++first) {
       const std::uint16_t odd = std::uint16_t(*first * factor) >> 8 & 1;
       *first = std::uint8_t((std::uint16_t((*first + below_half + odd) * factor) >> 8) + offset);

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <optional>
 
-#include "nn/byte_layer.hpp"
 #include "nn/inputs.hpp"
+#include "nn/int8_layer.hpp"
 
 namespace hybridcc::nn {
 
@@ -94,14 +94,14 @@ template void predict(const simd::Kernels&, const Context&, View<const double>,
 template <class Out>
 void freeze(const simd::Kernels& kernels, const Context& context, const Features& features,
             Index first, const Layer& layer, View<Out> out) {
-  constexpr bool kCompact = !std::is_same_v<Out, float>;
+  constexpr bool kQuantised = !std::is_same_v<Out, float>;
   const Panels& w = layer.weights;
-  require(w.rows == features.width() && out.cols == w.cols + kCompact && first >= 0 &&
+  require(w.rows == features.width() && out.cols == w.cols + kQuantised && first >= 0 &&
               first + out.rows <= features.rows(),
           "the layer or the output does not fit the features");
   Team team(context, 2.0 * out.rows * w.rows * w.cols);
-  std::optional<ByteLayer> bytes;
-  if (features.compact()) {
+  std::optional<Int8Layer> bytes;
+  if (features.quantised()) {
     const Matrix<float> weights(w.rows, w.cols);
     w.copy_to(weights);
     bytes.emplace(kernels, weights, 0, team.size());
@@ -133,8 +133,8 @@ void freeze(const simd::Kernels& kernels, const Context& context, const Features
         float* row = values[mine + i];
 #pragma omp simd
         for (Index j = 0; j < w.cols; ++j) row[j] = row[j] * gain[j] + offset[j];
-        if constexpr (kCompact) {
-          kernels.compact(row, w.cols, out[done + i]);
+        if constexpr (kQuantised) {
+          kernels.quantise(row, w.cols, out[done + i]);
         } else {
           std::copy_n(row, w.cols, out[done + i]);
         }

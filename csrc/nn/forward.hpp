@@ -25,8 +25,8 @@ template <class T>
 void predict(const simd::Kernels&, const Context&, View<const T> table, const simd::Columns&,
              std::span<const Layer* const> layers, View<float> out);
 
-// One layer's values on rows `first` on, as floats or compact rows. Unlike `forward`, this
-// multiplies in bytes if the features are compact.
+// One layer's values on rows `first` on, as floats or quantised rows. Unlike `forward`, this
+// multiplies in int8 if the features are quantised.
 template <class Out>
 void freeze(const simd::Kernels&, const Context&, const Features&, Index first, const Layer&,
             View<Out> out);

@@ -71,13 +71,13 @@ void add_moments(const simd::Kernels& kernels, const Context& context, View<cons
 template <class T, class Out>
 void standardise(const simd::Kernels& kernels, const Context& context, View<const T> table,
                  const Scaling& scaling, View<Out> out) {
-  constexpr bool kCompact = !std::is_same_v<Out, float>;
+  constexpr bool kQuantised = !std::is_same_v<Out, float>;
   const Index cols = table.cols;
   require(std::ssize(scaling.centre) == cols && std::ssize(scaling.gain) == cols &&
               std::ssize(scaling.low) == cols && std::ssize(scaling.high) == cols &&
               scaling.axes.rows == cols && scaling.correction.cols == cols &&
               scaling.axes.cols == scaling.correction.rows && out.rows == table.rows &&
-              out.cols == cols + kCompact,
+              out.cols == cols + kQuantised,
           "the scaling or the output does not fit the table");
   const simd::Columns columns{scaling.centre.data(), scaling.gain.data(), scaling.low.data(),
                               scaling.high.data(), cols};
@@ -103,8 +103,8 @@ void standardise(const simd::Kernels& kernels, const Context& context, View<cons
             as_grid(scaled, mine));
       }
       for (Index i = 0; i < count; ++i) {
-        if constexpr (kCompact) {
-          kernels.compact(scaled[mine + i], cols, out[first + i]);
+        if constexpr (kQuantised) {
+          kernels.quantise(scaled[mine + i], cols, out[first + i]);
         } else {
           std::copy_n(scaled[mine + i], cols, out[first + i]);
         }

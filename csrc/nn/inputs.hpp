@@ -49,7 +49,7 @@ struct Scaling {
   View<const float> correction;  // k × columns
 };
 
-// The output is floats, or compact rows.
+// The output is floats, or quantised rows.
 template <class T, class Out>
 void standardise(const simd::Kernels&, const Context&, View<const T> table, const Scaling&,
                  View<Out> out);

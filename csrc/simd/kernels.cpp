@@ -1,6 +1,6 @@
 // Compiled once for each instruction set, with SIMD_LEVEL and SIMD_LANES defined.
-#include "simd/bytes.hpp"
 #include "simd/images.hpp"
+#include "simd/int8.hpp"
 #include "simd/layers.hpp"
 #include "simd/outputs.hpp"
 #include "simd/rows.hpp"
@@ -29,13 +29,13 @@ extern const Kernels kernels{
     .hamming = hamming,
     .floats = kRowKernels<float>,
     .doubles = kRowKernels<double>,
-    .fast_bytes = kLanes > 4,
-    .compact = compact,
+    .fast_int8 = kLanes > 4,
+    .quantise = quantise,
     .expand = expand,
     .interleave = interleave,
     .round_to_quads = round_to_quads,
-    .activate_bytes = activate_bytes,
-    .descend_bytes = descend_bytes,
+    .activate_int8 = activate_int8,
+    .descend_int8 = descend_int8,
 };
 
 }  // namespace hybridcc::simd::SIMD_LEVEL

@@ -53,7 +53,7 @@ struct Step {
   bool adam = true;     // Otherwise beta1 is the momentum, and the squares are not used.
 };
 
-// Row i of `values` = carry · row rows[i] of `frozen` + bias + Σ sums / kFixedScale. All but
+// Row i of `values` = shrinkage · row rows[i] of `frozen` + bias + Σ sums / kFixedScale. All but
 // `frozen` are `stride` apart, which is whole panels. Without `rows`, row i of `frozen` is
 // used, and those are `stride` apart too.
 struct Outputs {
@@ -62,17 +62,17 @@ struct Outputs {
   Index parts;
   const float *bias, *frozen;
   const std::int64_t* rows;
-  float carry;
+  float shrinkage;
   Index count, cols, stride;
 };
 
-// A compact row has a byte for each value, and then an exponent e. Byte b stands for
-// (b − kByteZero) · kByteStep · 2^e.
-inline constexpr int kByteZero = 128;
-inline constexpr float kByteStep = 1.0f / 16;
+// A quantised row has a byte for each value, and then an exponent e. Byte b stands for
+// (b − kInt8Zero) · kInt8Step · 2^e.
+inline constexpr int kInt8Zero = 128;
+inline constexpr float kInt8Step = 1.0f / 16;
 
 // A matrix of whole numbers within ±63, times a scale for each column. A word holds one column of
-// four rows, so a product with compact values does four times the work of one of floats. The
+// four rows, so a product with quantised values does four times the work of one of floats. The
 // limit keeps AVX2's sums of pairs within 16 bits.
 struct Quads {
   Grid words;
@@ -81,7 +81,7 @@ struct Quads {
 };
 inline constexpr float kLargestQuad = 63;
 
-// Compact rows for the transposed product. Each kPanel words of a row form a chunk, in which word
+// Quantised rows for the transposed product. Each kPanel words of a row form a chunk, in which word
 // (q, k, j) holds value 4j + k of rows 4q to 4q + 3.
 struct Planes {
   float* words;
@@ -90,7 +90,7 @@ struct Planes {
 
 // One step on weights, from the product of the planes' transpose and the deltas. `rounded` gets the
 // new weights at its own scale, and their sums; `top` is raised to each column's largest.
-struct ByteUpdate {
+struct Int8Update {
   Planes inputs;
   Quads deltas, rounded;
   Grid weights;
@@ -178,18 +178,18 @@ struct Kernels {
   RowKernels<float> floats;
   RowKernels<double> doubles;
 
-  // Whether products of bytes are faster than those of floats. They work at every level.
-  bool fast_bytes;
-  void (*compact)(const float* values, Index count, std::uint8_t* row);
+  // Whether int8 products are faster than those of floats. They work at every level.
+  bool fast_int8;
+  void (*quantise)(const float* values, Index count, std::uint8_t* row);
   void (*expand)(const std::uint8_t* row, Index count, float* values);
-  // Writes `quads` × 4 compact rows, of `chunks` × 64 bytes each, to the planes.
+  // Writes `quads` × 4 quantised rows, of `chunks` × 64 bytes each, to the planes.
   void (*interleave)(const std::uint8_t* rows, Index quads, Index chunks, Planes);
   // Rounds a matrix. With `row_scales`, rows are multiplied by them, and the rounding is dithered.
   void (*round_to_quads)(Grid from, const float* row_scales, Index rows, Index panels, Quads to);
-  // Like `activate`, where A is compact rows and B the weights' words, and a bias is added.
-  void (*activate_bytes)(const Product&, const float* row_scales, Quads weights, const float* bias,
-                         Activation, Grid values, Grid slopes);
-  void (*descend_bytes)(const ByteUpdate&, const Step&);
+  // Like `activate`, where A is quantised rows and B the weights' words, and a bias is added.
+  void (*activate_int8)(const Product&, const float* row_scales, Quads weights, const float* bias,
+                        Activation, Grid values, Grid slopes);
+  void (*descend_int8)(const Int8Update&, const Step&);
 };
 
 }  // namespace hybridcc::simd

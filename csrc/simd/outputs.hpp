@@ -16,7 +16,8 @@ void finish(const Outputs& outputs) {
       Words sum{};
       for (Index part = 0; part < o.parts; ++part)
         sum += load<Words>(o.sums[part] + i * o.stride + j);
-      const Floats old = fma(load_first(frozen + j, o.cols - j), splat(o.carry), load(o.bias + j));
+      const Floats old =
+          fma(load_first(frozen + j, o.cols - j), splat(o.shrinkage), load(o.bias + j));
       const Floats value = fma(as_floats(Ints(sum)), splat(1 / kFixedScale), old);
       store(o.values + i * o.stride + j, is_real(j, o.cols) ? value : Floats{});
     }

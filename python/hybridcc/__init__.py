@@ -5,7 +5,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hybridcc.loading import load
     from hybridcc.estimators import (
         CascadeClassifier,
         CascadeRegressor,
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
         OCONClassifier,
         RBFClassifier,
     )
+    from hybridcc.loading import load
     from hybridcc.parallel import world
 
 __all__ = [

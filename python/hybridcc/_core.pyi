@@ -1,7 +1,7 @@
 """The native engine. Arrays must be C-contiguous and of the stated type; none is copied.
 
 "Features" are arrays that lie side by side, after a column of ones that is implied. An array of
-bytes holds compact rows, each of which ends in an exponent.
+bytes holds quantised rows, each of which ends in an exponent.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,12 +13,12 @@ from hybridcc.arrays import Doubles, Floats, Indices, Values
 from hybridcc.parallel import Communicator
 
 PANEL: int
-BYTE_STEP: float
+INT8_STEP: float
 SLOPE_OFFSET: float
 
 def simd_levels() -> list[str]: ...
-def board_bytes(ranks: int, batch: int, outputs: int) -> int: ...
-def has_fast_bytes(simd: str) -> bool: ...
+def shared_sum_bytes(ranks: int, batch: int, outputs: int) -> int: ...
+def has_fast_int8(simd: str) -> bool: ...
 
 class Engine:
     def __init__(
@@ -171,11 +171,11 @@ def train_block(
     output: Floats,
     bias: Floats,
     frozen_outputs: Floats,
-    carry: float,
+    shrinkage: float,
     frozen_layer: Layer | None = None,
     period: int = 0,
     share: float = 1,
-    board: NDArray[np.uint8] | None = None,
+    shared_buffer: NDArray[np.uint8] | None = None,
 ) -> int: ...
 def train_outputs(
     engine: Engine,

@@ -12,17 +12,17 @@ Layers = Sequence[tuple[Floats, str, Floats, Floats]]  # Weights, activation, ga
 
 class CudaError(OSError): ...
 
-class Card:
+class Gpu:
     index: int
     name: str
     uuid: str
     bytes: int
 
-def cards() -> list[Card]: ...
+def gpus() -> list[Gpu]: ...
 
 class Store:
     def __init__(
-        self, card: Card, inputs: Floats, targets: NDArray[np.int32] | Floats, outputs: int
+        self, gpu: Gpu, inputs: Floats, targets: NDArray[np.int32] | Floats, outputs: int
     ) -> None: ...
     def install(self, layers: Layers) -> None: ...
     def forward(self, layers: Layers, rows: Indices, out: Floats) -> None: ...
@@ -36,6 +36,6 @@ class Store:
         units: Floats,
         output: Floats,
         bias: Floats,
-        carry: float,
+        shrinkage: float,
         side: int = 0,
     ) -> int: ...

@@ -85,7 +85,7 @@ def damaged(data, rng):
 
 def misfit(contents, rng):
     """One fact or array changed. The checksums will match, as they would after a faulty tool."""
-    facts, arrays = copy.deepcopy(contents.metadata), dict(contents.arrays)
+    metadata, arrays = copy.deepcopy(contents.metadata), dict(contents.arrays)
     if rng.random() < 0.5:
         array = arrays.pop(name := rng.choice(sorted(arrays)))
         options = (
@@ -100,14 +100,14 @@ def misfit(contents, rng):
             options += array[1:], array[..., 1:], array.astype("f2"), array + 10**9, array[::-1]
         arrays |= {name: rng.choice(options)} if rng.random() < 0.95 else {}
     else:
-        holder, key = facts, rng.choice(sorted(facts))
+        holder, key = metadata, rng.choice(sorted(metadata))
         while isinstance(inner := holder[key], list | dict) and inner and rng.random() < 0.8:
             holder, key = (
                 inner,
                 rng.choice(sorted(inner) if isinstance(inner, dict) else range(len(inner))),
             )
         holder[key] = rng.choice(VALUES)
-    return Contents(facts, arrays)
+    return Contents(metadata, arrays)
 
 
 def use(model):

@@ -36,7 +36,7 @@ jobs = {
         values[:700],
     ),
     "mlp": (MLPClassifier((150, 140, 20), max_epochs=1, batch_size=200), X[:1990], labels[:1990]),
-    "mlp in bytes": (MLPClassifier(70, max_epochs=1), X, labels),
+    "mlp in int8": (MLPClassifier(70, max_epochs=1), X, labels),
     "ocon": (OCONClassifier(max_epochs=2), X[:2000, :50], labels[:2000]),
     "ocon of cascades": (OCONClassifier(network="cascade"), X[:200, :4], labels[:200]),
     "rbf": (RBFClassifier(40), X[:900, :30], labels[:900]),

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from hybridcc import load
+from hybridcc.encoding.rows import digest
 from hybridcc.faces import FaceRecognizer
 from hybridcc.io.archive import read_archive
-from hybridcc.encoding.rows import digest
 from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python
 
 
@@ -36,7 +36,7 @@ def test_a_mismatch_is_an_error_on_all_ranks():
         "CascadeClassifier(comm=comm, data=['sharded', 'replicated'][rank]).fit(X, y)": "data;",
         "CascadeClassifier(data='sharded').fit(X, y)": "needs comm=",
         "model.set_params(random_state=rank).fit(X, y)": "different random_state",
-        "X[-1, 0] = [1, np.nan][rank]; model.set_params(random_state=0).fit(X, y)": "NaN",
+        "model.set_params(random_state=0).fit(X, y, [1, np.nan][rank])": "must be finite",
     }
     for message, *errors in zip(cases.values(), *errors_on_two_ranks(cases), strict=True):
         assert all(message in error for error in errors)

@@ -27,10 +27,10 @@ def test_rows_move_only_if_the_shards_differ():
     moved = on_ranks(
         2,
         """
-    from hybridcc.estimators.cascade import base
+    from hybridcc.cascade import dataset
     X = np.random.default_rng(0).normal(size=(20_000, 3))
-    y, result, mix = X[:, 0] > 0, [], base.mix
-    base.mix = lambda *arguments: result.append(name) or mix(*arguments)
+    y, result, mix = X[:, 0] > 0, [], dataset.mix
+    dataset.mix = lambda *arguments: result.append(name) or mix(*arguments)
     deals = dict(alike=np.arange(20_000), classes=np.argsort(y), columns=np.argsort(X[:, 1]))
     deals["spreads"] = np.argsort(np.abs(X[:, 2]))
     for name, order in (deals | dict(twins=np.arange(20_000) % 10_000)).items():
@@ -49,7 +49,7 @@ def test_shards_that_do_not_fit_together_are_an_error_on_all_ranks():
         "X[:0], y[:0]": "any rows",
         "X, y * 0": "one class",
         "X, y, np.zeros(150)": "zero for every",
-        "X * [1, np.nan][rank], y": "NaN",
+        "X, y, [1, np.nan][rank]": "must be finite",
     }
     first, second = errors_on_two_ranks(f"model.set_params(data='sharded').fit({c})" for c in cases)
     for cause, *messages in zip(cases.values(), first, second, strict=True):
@@ -93,7 +93,7 @@ def test_the_command_learns_one_schema_from_all_shards(tmp_path, kind):
     result = run_python("-m", "hybridcc", *train, tmp_path / "m.hcc", "--sharded", ranks=3)
     assert result.returncode == 0, result.stderr
     assert f"{len(plants)} rows" in result.stderr
-    assert f"filled {len(plants[::9])} empty cells" in result.stderr
+    assert f"{len(plants[::9])} empty cells" in result.stderr
     sharded, alone = load(tmp_path / "m.hcc"), load(tmp_path / "alone.hcc")
-    assert sharded.table_schema_ == alone.table_schema_
+    assert sharded.encoder_.schema == alone.encoder_.schema
     assert sharded.history_[-1]["score"] > alone.history_[-1]["score"] - 0.05

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
-from hybridcc.estimators.cascade.base import Cascade
 from hybridcc.encoding.rows import digest
+from hybridcc.estimators.cascade import CascadeEstimator
 from support import PLANTS, refusal, succeeds
 
 X, values = make_friedman1(9000, noise=1, random_state=0)
@@ -20,8 +20,14 @@ labels = np.digitize(values, [12, 17])
 
 def outcome(model):
     history = [entry | {"seconds": 0} for entry in model.history_]
-    facts, arrays = model.to_contents()
-    return digest(*arrays.values()), history, facts["stop_reason"], facts.get("sharpness")
+    metadata, arrays = model.to_contents()
+    return (
+        digest(*arrays.values()),
+        history,
+        metadata["stop_reason"],
+        metadata["inverse_temperature"],
+        metadata["metrics"],
+    )
 
 
 def fit_one_round(model, *data):
@@ -31,7 +37,7 @@ def fit_one_round(model, *data):
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Cascade, "_report", interrupt)
+        patch.setattr(CascadeEstimator, "_report", interrupt)
         try:
             model.fit(*data)
         except KeyboardInterrupt:
@@ -95,7 +101,9 @@ def test_other_files_and_other_jobs_are_refused_and_kept(tmp_path):
     refused("different rows", data=(X[1:], labels[1:]))
     refused("different classes", data=(X, labels + 1))
     refused("different max_units", clone(model).set_params(max_units=32))
-    refused("different kinds of model", CascadeRegressor(**model.get_params()))
+    refused(
+        "different kinds of model", CascadeRegressor(max_units=16, random_state=0, checkpoint=path)
+    )
     path.write_bytes(path.read_bytes()[:-40])
     refused("truncated")
     model.save(path)

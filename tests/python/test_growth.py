@@ -106,13 +106,13 @@ def test_the_order_and_layout_of_rows_do_not_matter():
 
 @pytest.mark.parametrize(("growth", "units"), [("block", 16), ("classic", 2)])
 def test_warm_start_keeps_the_frozen_units(growth, units):
-    X, y = make_friedman1(800, random_state=0)
+    (X, y), new = (make_friedman1(800, random_state=seed) for seed in range(2))
     model = CascadeRegressor(growth, max_units=units, warm_start=True, random_state=0).fit(X, y)
-    frozen, before = model.network_.hidden[0].weights.copy(), model.score(X, y)
+    frozen, before = model.network_.hidden[0].weights.copy(), model.score(*new)
     model.set_params(max_units=3 * units).fit(X, y)
     assert units < model.n_units_ <= 3 * units
     assert (model.network_.hidden[0].weights == frozen).all()
-    assert model.score(X, y) > before
+    assert model.score(*new) > before
 
 
 def test_warm_start_maps_a_subset_of_classes_and_refuses_new_ones():
@@ -141,7 +141,7 @@ def test_a_large_wide_table_of_low_rank_is_learned():
     causes = rng.normal(size=(10_000, 2))
     X, y = causes @ rng.normal(size=(2, 70)), causes.prod(axis=1) > 0
     model = CascadeClassifier(random_state=0).fit(X[:9000], y[:9000])
-    assert model.scaler_.axes.shape == (70, 16)
+    assert model.scaler_.axes.shape[1] == 16
     assert model.score(X[9000:], y[9000:]) > 0.97
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from hybridcc import _core
-from hybridcc.estimators.cascade.network import Network
-from hybridcc.cascade.layers import Layer
+from hybridcc.cascade.layers import DenseLayer
+from hybridcc.cascade.network import Network
+from hybridcc.encoding.features import INDICATOR, LOOKUP, RAMP, Feature, Features
 from oracles import ACTIVATIONS, SETTINGS, normal, trained_block, with_ones
 
 pytestmark = pytest.mark.parametrize("level", _core.simd_levels())
@@ -14,9 +15,11 @@ pytestmark = pytest.mark.parametrize("level", _core.simd_levels())
 @pytest.mark.parametrize(
     ("batch", "inputs", "units", "outputs"), [(1, 1, 1, 2), (7, 17, 33, 3), (53, 130, 80, 19)]
 )
-def test_block_training_follows_adamw(level, batch, inputs, units, outputs):
+@pytest.mark.parametrize("cached", [True, False])
+def test_block_training_follows_adamw(level, batch, inputs, units, outputs, cached):
     rng = np.random.default_rng(0)
-    x, frozen = normal(rng, 60, inputs), normal(rng, 60, outputs)
+    x, direct = normal(rng, 60, inputs), DenseLayer.plain(normal(rng, 1 + inputs, outputs) / 8)
+    frozen = (with_ones(x) @ direct.weights).astype("f4")
     labels, batches = rng.integers(outputs, size=60, dtype="i4"), rng.integers(60, size=(6, batch))
     got = [normal(rng, 1 + inputs, units) / 4, normal(rng, units, outputs), normal(rng, outputs)]
     wanted = trained_block(got, x, labels, frozen, batches)
@@ -30,8 +33,9 @@ def test_block_training_follows_adamw(level, batch, inputs, units, outputs):
         units=got[0],
         output=got[1],
         bias=got[2],
-        frozen_outputs=frozen,
-        carry=0.5,
+        frozen_outputs=frozen if cached else frozen[:0],
+        frozen_layer=None if cached else direct.native,
+        shrinkage=0.5,
     )
 
     for ours, exact in zip(got, wanted, strict=True):
@@ -45,11 +49,11 @@ def test_prediction_passes_through_every_layer(level, rows):
     values, hidden = with_ones(x), []
     for units, kind in [(1, "sigmoid"), (35, "gelu"), (3, "gaussian")]:
         weights = normal(rng, values.shape[1], units) / 3
-        layer = Layer(weights, kind, normal(rng, units), normal(rng, units))
+        layer = DenseLayer(weights, kind, normal(rng, units), normal(rng, units))
         new = ACTIVATIONS[kind](values @ weights) * layer.gain + layer.offset
         values = np.hstack([values, new])
         hidden.append(layer)
-    network = Network(tuple(hidden), Layer.plain(normal(rng, values.shape[1], 18)))
+    network = Network(tuple(hidden), DenseLayer.plain(normal(rng, values.shape[1], 18)))
     outputs = network.run(_core.Engine(level, 2), x)
     np.testing.assert_allclose(outputs, values @ network.output.weights, atol=1e-4)
 
@@ -59,11 +63,34 @@ def test_standardising_keeps_detail_under_an_offset(level, axes):
     rng = np.random.default_rng(2)
     table, gain = rng.normal(1e12, 1, (13, 21)), rng.uniform(1, 2, 21)
     p, q, out = normal(rng, 21, axes), normal(rng, axes, 21), np.empty((13, 21), "f4")
-    _core.standardise(
-        _core.Engine(level, 1), table, np.full(21, 1e12), gain, np.full(21, 2, "f4"), p, q, out
-    )
-    z = np.clip((table - 1e12) * gain, -2, 2)
+    table[3, 5], ends = np.nan, (np.full(21, end, "f4") for end in (-1, 2))
+    _core.standardise(_core.Engine(level, 1), table, np.full(21, 1e12), gain, *ends, p, q, out)
+    z = np.nan_to_num(np.clip((table - 1e12) * gain, -1, 2))
     np.testing.assert_allclose(out, z + z @ p @ q, atol=1e-4)
+
+
+def test_inputs_are_derived_as_their_kinds_say(level):
+    rng = np.random.default_rng(3)
+    table = np.column_stack([rng.normal(size=(50, 2)), rng.integers(-1, 5, 50)])
+    table[::9], values, folds = (
+        np.nan,
+        rng.normal(size=(3, 6)),
+        rng.integers(3, size=50, dtype="u1"),
+    )
+    kinds = [
+        Feature(RAMP, 0, partner=1, slope=0.5, low=-1, high=0.5, fill=7),
+        Feature(INDICATOR, 2, low=1, high=2, fill=1),
+        Feature(LOOKUP, 2, start=2, high=3, fill=-4),
+    ]
+    a, b, code = table.T
+    looked_up = values[folds, 2 + np.nan_to_num(code).clip(0, 3).astype(int)]
+    wanted = [
+        np.nan_to_num(np.clip(a - 0.5 * b, -1, 0.5), nan=7),
+        ~((code < 1) | (code > 2)),
+        np.where((code >= 0) & (code <= 3), looked_up, -4),
+    ]
+    found = Features.of(kinds, values).expand(_core.Engine(level, 2), table, folds)
+    np.testing.assert_array_equal(found, np.transpose(wanted))
 
 
 def test_only_equal_rows_hash_alike(level):
@@ -80,6 +107,6 @@ def test_only_equal_rows_hash_alike(level):
 
 def test_rows_out_of_range_are_refused(level):
     x = np.zeros((4, 2), "f4")
-    layer = Layer.plain(np.zeros((3, 1), "f4")).native
+    layer = DenseLayer.plain(np.zeros((3, 1), "f4")).native
     with pytest.raises(ValueError, match="out of range"):
         _core.forward(_core.Engine(level, 1), [x], np.array([4]), [layer], np.zeros((1, 1), "f4"))

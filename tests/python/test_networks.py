@@ -67,11 +67,13 @@ def test_divergence_is_an_error(kind):
         kind((30, 30, 30), solver="momentum", learning_rate=900, random_state=0).fit(X, y)
 
 
-def test_principal_components_keep_their_proportions():
+def test_scaling_does_not_depend_on_the_order_of_columns():
     components = PCA(30).fit_transform(X)
-    for columns, kept in (components, True), (components[:, ::-1], False):
-        scaler = MLPClassifier(max_epochs=1).fit(columns, y).scaler_
-        assert (np.ptp(columns.std(axis=0) * scaler.gain) > 1) == kept
+    ordered, reverse = (
+        MLPClassifier(max_epochs=1).fit(columns, y).scaler_.gain
+        for columns in (components, components[:, ::-1])
+    )
+    np.testing.assert_allclose(ordered, reverse[::-1])
 
 
 def fingerprints(model):

@@ -1,4 +1,4 @@
-"""Training in bytes is as good as in floats, or gives way to them."""
+"""Training in int8 is as good as in floats, or gives way to them."""
 
 import logging
 
@@ -9,7 +9,7 @@ from sklearn.base import clone
 from hybridcc import CascadeClassifier, MLPClassifier, _core
 from hybridcc.parallel import Workers
 
-pytestmark = pytest.mark.skipif(not _core.has_fast_bytes(Workers().simd), reason="no fast bytes")
+pytestmark = pytest.mark.skipif(not _core.has_fast_int8(Workers().simd), reason="no fast int8")
 ROWS, TRAIN, TEST = 16_000, slice(12_000), slice(12_000, None)
 
 
@@ -43,7 +43,7 @@ def both(model, X, y):
         (MLPClassifier(max_epochs=3), 120),
     ],
 )
-def test_bytes_are_kept_where_they_cost_nothing(model, columns, caplog):
+def test_int8_are_kept_where_they_cost_nothing(model, columns, caplog):
     X, y = clusters(np.random.default_rng(0), columns)
     with caplog.at_level(logging.INFO):
         rounded, exact = both(model, X, y)
@@ -70,7 +70,7 @@ def test_fine_detail_brings_back_floats(model, table):
     assert rounded.score(X[TEST], y[TEST]) > 0.9
 
 
-def test_a_checkpoint_remembers_that_bytes_failed(tmp_path, monkeypatch):
+def test_a_checkpoint_remembers_that_int8_failed(tmp_path, monkeypatch):
     X, y = waves(np.random.default_rng(0))
     model, rounds = CascadeClassifier(random_state=0), []
     whole = model.fit(X, y).predict_proba(X)

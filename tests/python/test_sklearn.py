@@ -53,8 +53,8 @@ def test_data_frames_string_labels_and_pickle():
     model = CascadeClassifier(random_state=0).fit(X, names)
     assert model.score(X, names) > 0.97
     assert (pickle.loads(pickle.dumps(model)).predict_proba(X) == model.predict_proba(X)).all()
-    with pytest.raises(ValueError, match="feature names"):
-        model.predict(X.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="no column 'alcohol'"):
+        model.predict(X.iloc[:, 1:])
 
 
 def test_a_failed_fit_changes_nothing():
@@ -65,6 +65,6 @@ def test_a_failed_fit_changes_nothing():
     with pytest.raises(NotFittedError):
         model.predict(X)
     before = model.fit(X, y).predict_proba(X)
-    with pytest.raises(ValueError, match="NaN"):
-        model.fit(np.full((150, 9), np.nan), y + 5)
+    with pytest.raises(ValueError, match="y_val has no target"):
+        model.fit(X[:, 1:], y + 5, X_val=X[:, 1:], y_val=y)
     assert (model.predict_proba(X) == before).all()

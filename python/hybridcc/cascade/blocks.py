@@ -116,7 +116,7 @@ def train(
         units=mine,
         output=outgoing[parts[sharers.rank]],
         bias=bias,
-        carry=config.logit_shrinkage,
+        shrinkage=config.logit_shrinkage,
         **sharing,
     )
     incoming[parts[sharers.rank]] = mine.T

@@ -169,7 +169,9 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         direct_batch=max(min(120, rows) // shards, min(24, rows)),
         centroids=fresh_blocks and few_shot and sizes.columns <= 1024,
         label_smoothing=(0.07 if large else T("smooth", 0.03)) * balance,
-        logit_shrinkage=1 - (0.3 if large else T("shr", 0.1)) * balance if classes else T("carryr", 0.8),
+        logit_shrinkage=1 - (0.3 if large else T("shr", 0.1)) * balance
+        if classes
+        else T("carryr", 0.8),
         gentle_start=classes and large,
         activation=given.activation,
         siblings=given.siblings,

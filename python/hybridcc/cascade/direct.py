@@ -53,7 +53,7 @@ def _descend(lesson: Lesson, steps: int) -> Trained:
         units=np.zeros((0, 0), np.float32),
         output=weights[1:],
         bias=weights[0],
-        carry=0,
+        shrinkage=0,
         **cache.frozen_outputs(),
         **lesson.averaging(steps, _PERIOD),
     )

@@ -29,7 +29,7 @@ from hybridcc.parallel import Workers
 
 def machine_of(workers: Workers) -> Machine:
     sharded, gpus = workers.shards.size > 1, bool(workers.gpu_names)
-    return Machine(workers.comm.size, sharded, gpus, _core.has_fast_bytes(workers.simd))
+    return Machine(workers.comm.size, sharded, gpus, _core.has_fast_int8(workers.simd))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +141,9 @@ class Fit:
             state.best.network,
             factor,
             copy.deepcopy(history),
-            saved.model.metrics if saved and not state.best.score.rows else self._metrics(state.best),
+            saved.model.metrics
+            if saved and not state.best.score.rows
+            else self._metrics(state.best),
             state.stop_reason,
             self.saved_parameters,
         )
@@ -150,7 +152,9 @@ class Fit:
         assert best.score.rows is not None
         (outputs, targets), weights = best.score.rows, best.score.weights
         if scaler := self.examples.targets.scaler:
-            found = metrics.regression(targets * scaler.scale + scaler.centre, scaler.undo(outputs), weights)
+            found = metrics.regression(
+                targets * scaler.scale + scaler.centre, scaler.undo(outputs), weights
+            )
         else:
             probabilities = softmax(outputs + best.bias, best.score.inverse_temperature)
             found = metrics.classification(targets, probabilities, weights)

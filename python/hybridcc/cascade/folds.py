@@ -35,11 +35,12 @@ def plan_folds(
     member[groups] = np.arange(len(sample))
     order = rng.permutation(member)
     if isinstance(loss, Classification):
-        # Every k-th row of this order is a stratified sample. A class's only row is never held out.
+        # Every k-th row of this order is a stratified sample. A class's only row is never held out,
+        # and one class alone validates nothing.
         labels = loss.targets[sample.rows]
         order = order[np.argsort(labels[order].astype(np.uint16), kind="stable")]
         sizes = shards.allreduce(np.bincount(labels, minlength=loss.n_outputs))
-        order = order[sizes[labels[order]] > 1]
+        order = order[(sizes[labels[order]] > 1) & (np.count_nonzero(sizes > 1) > 1)]
     counts = shards.allgather(len(order))
     count, before = sum(counts), sum(counts[: shards.rank])
     if count < (2 if grouped else _LEAST_ROWS):

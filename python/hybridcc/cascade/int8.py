@@ -97,7 +97,7 @@ class QuantisationCheck:
     def _lost_signal(self, errors: Floats) -> bool:
         """Whether what rounding took from a column predicts the errors that are left."""
         exponents = quantise(self.workers.local_engine, self.inputs)[:, -1:]
-        lost = self.inputs / np.ldexp(np.float32(_core.BYTE_STEP), exponents)
+        lost = self.inputs / np.ldexp(np.float32(_core.INT8_STEP), exponents)
         lost -= np.rint(lost)
         for values in lost, errors:
             values -= values.sum(axis=0) / max(len(values), 1)

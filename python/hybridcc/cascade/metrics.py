@@ -21,7 +21,9 @@ def classification(labels: Array, probabilities: Doubles, weights: Doubles) -> d
         "accuracy": float(np.average(right, weights=weights)),
         "auc": float(np.mean(areas)) if areas else None,
         "log_loss": float(np.average(surprises, weights=weights)),
-        "recall": [float(hit / mass) if mass else None for hit, mass in zip(hits, masses, strict=True)],
+        "recall": [
+            float(hit / mass) if mass else None for hit, mass in zip(hits, masses, strict=True)
+        ],
     }
 
 

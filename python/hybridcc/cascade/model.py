@@ -84,7 +84,16 @@ class CascadeModel(Packed):
         if reason not in STOP_REASONS or not all(map(ROUND.format_map, history)):
             raise ValueError("the history or the reason for stopping is unknown")
         factor, parameters = float(metadata["inverse_temperature"]), dict(metadata["parameters"])
-        return cls(encoder, targets, network, factor, history, dict(metadata["metrics"]), reason, parameters)
+        return cls(
+            encoder,
+            targets,
+            network,
+            factor,
+            history,
+            dict(metadata["metrics"]),
+            reason,
+            parameters,
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         write_archive(path, self.to_contents())

@@ -28,7 +28,7 @@ def doctor(job: Job) -> None:
         "SIMD": f"{workers.simd} (of {', '.join(simd_levels())})",
         "MPI": mpi_library()
         or "none found; for ranks, load an MPI module or add the [mpich] extra",
-        "GPU": _cards(),
+        "GPU": _gpus(),
         "ranks": str(job.comm.size),
         "hosts": str(len(set(hosts))),
     } | {f"rank {rank}": text for rank, text in enumerate(lines)}
@@ -38,10 +38,10 @@ def doctor(job: Job) -> None:
     job.result("\n".join(f"{name:<10}{value}" for name, value in facts.items()))
 
 
-def _cards() -> str:
+def _gpus() -> str:
     try:
         return (
-            ", ".join(f"{card.name} ({card.bytes / 2**30:.0f} GiB)" for card in visible_gpus())
+            ", ".join(f"{gpu.name} ({gpu.bytes / 2**30:.0f} GiB)" for gpu in visible_gpus())
             or NO_GPU
         )
     except (ValueError, OSError) as error:

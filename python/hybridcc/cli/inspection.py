@@ -9,9 +9,8 @@ from hybridcc.cli.job import Job
 from hybridcc.faces import NoFaceError, find_faces, locate
 from hybridcc.faces.photos.reading import read_photo
 from hybridcc.faces.reader import Reader
-from hybridcc.faces.scans.face import is_exported_mesh, mesh_format
+from hybridcc.faces.scans.face import MESH, mesh_format
 from hybridcc.faces.sources import Finder
-from hybridcc.io.outputs import Kind
 
 
 def inspect(
@@ -24,7 +23,7 @@ def inspect(
         outputs.append(plots.output(plot))
     if mesh:
         mesh_format(mesh)
-        outputs.append((mesh, Kind("mesh", is_exported_mesh)))
+        outputs.append((mesh, MESH))
     job.check_outputs(outputs, [file])
     reader = Reader("scans", given.get("units"), given.get("intrinsics"))
     is_photo = Finder(has_camera=reader.intrinsics is not None).kind(file) == "photo"
@@ -61,7 +60,7 @@ def _scan(
 
         plots.save(draw_scan(points, face, file.name), plot, PRIVATE)
     if mesh:
-        face.export(mesh)
+        face.export(mesh, force=True)  # The command has checked its outputs.
     facts = {name: face.to_scan(point).tolist() for name, point in face.landmarks.items()}
     facts |= {"symmetry_normal": face.axes[0].tolist(), "up": face.axes[1].tolist()}
     lines = [f"{name:<17}{' '.join(f'{v:11.6g}' for v in value)}" for name, value in facts.items()]

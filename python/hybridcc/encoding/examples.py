@@ -19,6 +19,7 @@ from hybridcc.encoding.rows import (
     digest,
     distinct_rows,
     occurrences,
+    part_common_rows,
     repeats_by_nature,
     row_keys,
 )
@@ -87,6 +88,8 @@ class Examples:
             spread, keys = occurrences(shards, keys, sample, n_given, bool(grouped))
             table, answers = table[spread.rows], answers[spread.rows]
             sample = distinct_rows(keys, spread.weights)
+        elif part_common_rows(keys, sample, weights > 0, shards.rank, bool(grouped)):
+            sample = distinct_rows(keys, weights)
         if targets.classes is None:
             targets = _with_scaler(targets, Moments.of(workers, answers, sample))
             assert targets.scaler is not None

@@ -70,7 +70,7 @@ def survey(cells: pa.ChunkedArray) -> Counter[str]:
     if (values := plain_numbers(cells)) is not None:
         return _survey_plain(cells, values)
     counted = pc.value_counts(cells.drop_null())
-    text, counts = _tidy(counted.field(0)), counted.field(1).to_numpy()
+    text, counts = tidy(counted.field(0)), counted.field(1).to_numpy()
     truth = np.asarray(pc.is_in(text, _TRUTH))
     evidence = Counter(truth=int(counts[truth].sum()))
     words = ~truth & ~_is_missing(text)
@@ -127,7 +127,7 @@ def parse(column: str, cells: pa.ChunkedArray, spelling: Spelling) -> Doubles:
     if plain and (values := plain_numbers(cells)) is not None:
         return values
     distinct = pc.unique(cells)
-    text = _tidy(distinct)
+    text = tidy(distinct)
     filled = ~_is_missing(text)
     distinct, text = distinct.filter(filled), text.filter(filled)
     readings = _READERS[spelling.kind](text)
@@ -165,7 +165,7 @@ def _survey_plain(cells: pa.ChunkedArray, values: Doubles) -> Counter[str]:
     doubtful = pc.match_substring_regex(pointed, _POINT_OR_GROUP)
     for where in doubtful, pc.invert(doubtful):
         if len(example := pointed.filter(where)[:1]):
-            text = _tidy(pa.array(example.to_pylist()))
+            text = tidy(pa.array(example.to_pylist()))
             evidence.update([".", *_clues("number", text, number_readings(text))])
     return +evidence
 
@@ -189,7 +189,7 @@ def _extremes(readings: list[Doubles]) -> tuple[Doubles, Doubles]:
     return np.fmin.reduce(readings), np.fmax.reduce(readings)
 
 
-def _tidy(cells: pa.Array) -> pa.Array:
+def tidy(cells: pa.Array) -> pa.Array:
     text = pc.utf8_lower(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")))
     if pc.any(pc.match_substring_regex(text, r"[^ -~]|  ")).as_py():
         for typeset, plain in (r"[\s\p{Zs}]+", " "), ("[−–]", "-"), ("’", "'"):

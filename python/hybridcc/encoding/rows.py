@@ -13,6 +13,7 @@ from hybridcc.parallel import Communicator
 # A record for each row. Rows with equal "row" are merged, and those with equal "group" are held
 # out together. Without the caller's groups, "group" is "inputs".
 KEYS = np.dtype([("inputs", "u8"), ("group", "u8"), ("row", "u8")])
+_COMMON = 20  # Occurrences.
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,21 @@ def gather_first(shards: Communicator, table: Rows, sample: Sample, count: int) 
     return shards.concatenate(table[sample.rows[:mine]])
 
 
+def part_common_rows(keys: Array, sample: Sample, used: Array, rank: int, grouped: bool) -> bool:
+    """Gives each occurrence of very common inputs, such as all gaps, keys of its own, in place.
+
+    New rows will have those inputs too, so no fold may lack them. Returns whether there were any.
+    """
+    if len(sample) > np.count_nonzero(used) - _COMMON:
+        return False
+    rows = np.flatnonzero(used)
+    _, which, copies = np.unique(keys["inputs"][rows], return_inverse=True, return_counts=True)
+    rows = rows[copies[which] >= max(_COMMON, len(rows) / 100, 10 * np.median(copies))]
+    rows = rows[keys["row"][rows].argsort(kind="stable")]
+    keys[rows] = _salted(keys[rows], rank, grouped)
+    return bool(len(rows))
+
+
 def repeats_by_nature(
     shards: Communicator, table: Rows, keys: Array, sample: Sample, given: int
 ) -> bool:
@@ -119,8 +135,11 @@ def occurrences(
     total = np.clip(mass, given, max(given, 20_000))
     copies = np.ceil(sample.weights / mass * total - 1e-6).clip(1).astype(int)
     spread = Sample(np.repeat(sample.rows, copies), np.repeat(sample.weights / copies, copies))
-    own = keys[spread.rows]
-    salt = np.random.default_rng(shards.rank).integers(2**64, size=len(own), dtype=np.uint64)
+    return spread, _salted(keys[spread.rows], shards.rank, grouped)
+
+
+def _salted(keys: Array, rank: int, grouped: bool) -> Array:
+    salt = np.random.default_rng(rank).integers(2**64, size=len(keys), dtype=np.uint64)
     for field in ("inputs", "row") if grouped else KEYS.names or ():
-        own[field] = salt
-    return spread, own
+        keys[field] = salt
+    return keys

@@ -119,5 +119,7 @@ def _unpack_judge(
     variances = arrays.get("variances", np.zeros(len(centres)))
     if variances.shape != (len(centres),):
         raise ValueError("the variances do not match the people")
-    evidence = Evidence(centres, float(metadata["usual_distance"]), float(metadata["spread"]), variances)
+    evidence = Evidence(
+        centres, float(metadata["usual_distance"]), float(metadata["spread"]), variances
+    )
     return Judge(space, evidence, float(metadata["threshold"]), namer)

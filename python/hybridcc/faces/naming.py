@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats
-from hybridcc.faces.gallery import Faces, Gallery
-from hybridcc.faces.space import Space, in_chunks
-from hybridcc.io.archive import Contents, checked, under, within
 from hybridcc.estimators import CLASSIFIERS, CascadeClassifier, HopfieldClassifier
 from hybridcc.estimators.base import Estimator
 from hybridcc.estimators.images import ImageClassifier
+from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.space import Space, in_chunks
+from hybridcc.io.archive import Contents, checked, under, within
 from hybridcc.parallel import Communicator, one_blas_thread
 
 MODELS = (*CLASSIFIERS, "nearest")
@@ -25,6 +25,11 @@ def new_network(model: str, **parameters: Any) -> Any:
     )
 
 
+def _images(faces: Faces, photos: bool) -> Floats:
+    """A photo's padding is stored negated, which a network of images should not see."""
+    return np.abs(faces.photos) if photos else faces.maps
+
+
 @dataclass(frozen=True)
 class Namer:
     network: Any
@@ -35,8 +40,7 @@ class Namer:
 
     def _inputs(self, faces: Faces, vectors: Floats) -> Array:
         if self.mean_image is not None:
-            shown = faces.photos if faces.photos.shape[1:] == self.mean_image.shape else faces.maps
-            return shown - self.mean_image
+            return _images(faces, faces.photos.shape[1:] == self.mean_image.shape) - self.mean_image
         if isinstance(self.network, CascadeClassifier):
             # With the squared length as an input, the direct weights can measure distances.
             return np.column_stack([vectors, np.square(vectors, dtype=np.float64).sum(axis=1)])
@@ -55,7 +59,7 @@ class Namer:
     ) -> "Namer":
         """A collective call. A cascade grows from the linear model `start`."""
         faces, owners = gallery.faces, gallery.owners
-        images = faces.photos if photos else faces.maps
+        images = _images(faces, photos)
         namer = cls(network, images.mean(axis=0) if isinstance(network, ImageClassifier) else None)
         if isinstance(network, HopfieldClassifier):  # It makes its own variants.
             network.fit(namer._inputs(faces, np.empty(0, np.float32)), owners)

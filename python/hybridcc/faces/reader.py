@@ -74,7 +74,10 @@ class Reader:
                 Reading(None, face) for face in _counted(find_faces(source.photo), self.one_face)
             ]
         if source.scan is None:
-            raise NoFaceError("it is a photo, and the database is of scans")
+            raise NoFaceError(
+                "it is a photo, and the database is of scans; a colour rendering of depth counts "
+                "as a photo, since it holds no distances"
+            )
         face = locate(self.points(source.scan), self.units)
         alone = Reading(
             face, scale_guessed=self.units is None and face.mm_per_unit not in UNITS.values()

@@ -19,11 +19,13 @@ from hybridcc.io.table import Piece, Portion, Table, check_size, fold
 def parquet_pieces(source: Source, portion: Portion) -> Iterator[Piece]:
     """Only the row groups that the portion touches are read, and none is held whole."""
     with parquet.ParquetFile(source.file, buffer_size=1 << 16, pre_buffer=False) as file:
-        facts = file.metadata
+        metadata = file.metadata
         fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
-        edges = portion.edges(facts.num_rows, 8 * facts.num_columns)
-        check_size((edges[1] - edges[0]) * facts.num_columns * 4, facts.num_columns)
-        starts = np.cumsum([0, *(facts.row_group(i).num_rows for i in range(facts.num_row_groups))])
+        edges = portion.edges(metadata.num_rows, 8 * metadata.num_columns)
+        check_size((edges[1] - edges[0]) * metadata.num_columns * 4, metadata.num_columns)
+        starts = np.cumsum(
+            [0, *(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups))]
+        )
         groups = np.flatnonzero((starts[1:] > edges[0]) & (starts[:-1] < edges[-1])).tolist()
         batch_rows = 1 + (1 << 20) // max(1, len(fields))
         batches = file.iter_batches(batch_rows, groups, [f.name for f in fields], use_threads=False)

@@ -44,7 +44,13 @@ def _model_from_1(metadata: Metadata, arrays: Arrays, folder: str) -> None:
     if metadata["kind"] == "HopfieldClassifier":  # It had no scaling.
         none = np.zeros((n_inputs, 0), np.float32)
         zeros, ones = np.zeros(n_inputs), np.ones(n_inputs)
-        parts = {"centre": zeros, "gain": ones, "limit": ones, "axes": none, "correction": none.T}
+        parts: Arrays = {
+            "centre": zeros,
+            "gain": ones,
+            "limit": ones,
+            "axes": none,
+            "correction": none.T,
+        }
         arrays |= {f"{folder}inputs/{name}": array for name, array in parts.items()}
     for scaler in f"{folder}inputs", f"{folder}targets":
         if (limit := arrays.pop(f"{scaler}/limit", None)) is not None:

@@ -62,7 +62,7 @@ class Communicator:
 
     @contextmanager
     def shared_buffer(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
-        """Zeroed memory that all ranks share, if they are few and on one node. See board.hpp."""
+        """Zeroed memory that all ranks share, if they are few and on one node. See shared_sum.hpp."""
         yield None
 
     def yield_while_waiting(self) -> None:

@@ -15,16 +15,16 @@ def back_end() -> Any:
         ) from error
 
 
-NO_GPU = "no GPU can be used: CUDA finds no driver, or no card; check nvidia-smi"
+NO_GPU = "no GPU can be used: CUDA finds no driver, or no GPU; check nvidia-smi"
 
 
 def visible_gpus() -> list[Any]:
-    """Empty without a driver or a card. Any other trouble with CUDA is an error."""
-    return back_end().cards()
+    """Empty without a driver or a GPU. Any other trouble with CUDA is an error."""
+    return back_end().gpus()
 
 
 def choose_gpus(requests: Sequence[tuple[str, Sequence[str]]]) -> list[int | None]:
-    """From each rank's device and the names of the cards that it sees, the one that it takes."""
+    """From each rank's device and the names of the GPUs that it sees, the one that it takes."""
     users = Counter[str]()
     choices: list[int | None] = []
     for device, seen in requests:

@@ -25,8 +25,8 @@ _FAILED_TAG = 32000
 _GRACE_SECONDS = 4
 _FRAME_BYTES = 256
 _MOST_WORDS = 1 << 28
-# On a board each rank reads what all others wrote, which MPI does better for many, or for much.
-_MOST_ON_BOARD, _LARGEST_BOARD = 8, 4 << 20
+# In shared memory each rank reads what all others wrote, which MPI does better for many, or for much.
+_MOST_SHARERS, _LARGEST_BUFFER = 8, 4 << 20
 
 # MPI writes to a collective's buffers until it completes, and it cannot be cancelled. So they are
 # held here while it is pending, which after an error is for good.
@@ -151,7 +151,7 @@ class MPICommunicator(Communicator):
 
     @contextmanager
     def shared_buffer(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
-        suitable = 1 < self.size <= _MOST_ON_BOARD and size <= _LARGEST_BOARD and self._on_one_node
+        suitable = 1 < self.size <= _MOST_SHARERS and size <= _LARGEST_BUFFER and self._on_one_node
         if not suitable or (shared := self._shared_window(size)) is None:
             yield None
             return

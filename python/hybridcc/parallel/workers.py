@@ -15,9 +15,9 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Array, spans
-from hybridcc.parallel.gpus import NO_GPU, choose_gpus, visible_gpus
 from hybridcc.parallel.communicator import Communicator
 from hybridcc.parallel.cores import Placement, thread_count
+from hybridcc.parallel.gpus import NO_GPU, choose_gpus, visible_gpus
 from hybridcc.parallel.launcher import launched_ranks_on_node
 from hybridcc.parallel.mpi import communicator
 
@@ -80,7 +80,7 @@ class Workers:
             *self.comm.allgather((self.placement, levels, device)), strict=True
         )
         self.gpu: Any = None
-        self.gpu_names: list[str | None] = []  # For each rank, if any has a card.
+        self.gpu_names: list[str | None] = []  # For each rank, if any has a GPU.
         if set(devices) != {"cpu"}:
             self._take_gpus(device)
 
@@ -120,13 +120,13 @@ class Workers:
 
     def _take_gpus(self, device: str) -> None:
         with self.comm.together():
-            cards = [] if device == "cpu" else visible_gpus()
-            if device == "cuda" and not cards:
+            gpus = [] if device == "cpu" else visible_gpus()
+            if device == "cuda" and not gpus:
                 raise ValueError(NO_GPU)
-        choice = choose_gpus(self.comm.allgather((device, [card.uuid for card in cards])))[
+        choice = choose_gpus(self.comm.allgather((device, [gpu.uuid for gpu in gpus])))[
             self.comm.rank
         ]
-        self.gpu = None if choice is None else cards[choice]
+        self.gpu = None if choice is None else gpus[choice]
         self.gpu_names = self.comm.allgather(self.gpu and self.gpu.name)
         if not any(self.gpu_names):
             raise ValueError(NO_GPU)

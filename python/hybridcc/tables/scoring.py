@@ -67,6 +67,7 @@ class _Classes:
 
     def __init__(self, model: Any, name: str) -> None:
         self.model, self.name, n = model, name, len(model.classes_)
+        self.graded = hasattr(model, "predict_proba")
         self.rows, self.loss, self.strange = 0, 0.0, list[str]()
         self.counts, self.right = np.zeros((2, n))
         self.quota, self.rng = MOST_HELD // n**2, np.random.default_rng(0)
@@ -74,8 +75,11 @@ class _Classes:
 
     def measure(self, X: Any, piece: Shard) -> tuple[Any, ...]:
         codes, strange = class_codes(piece, self.name, self.model.classes_)
-        shares = self.model.predict_proba(X)[codes >= 0]
-        return int(np.sum(codes != -1)), strange[:5], codes[codes >= 0], shares
+        if self.graded:
+            shares = self.model.predict_proba(X)
+        else:
+            shares = 1.0 * (self.model.predict(X)[:, None] == self.model.classes_)
+        return int(np.sum(codes != -1)), strange[:5], codes[codes >= 0], shares[codes >= 0]
 
     def add(self, rows: int, strange: list[str], labels: Array, shares: Doubles) -> None:
         self.rows, self.strange = self.rows + rows, sorted({*self.strange, *strange})[:5]
@@ -100,10 +104,11 @@ class _Classes:
         _, labels, shares = self.sample
         weights = self.counts[labels] / np.bincount(labels)[labels]
         pairs = zip(self.right.tolist(), self.counts.tolist(), strict=True)
+        graded = self.graded and len(labels)
         return {
             "accuracy": float(self.right.sum() / self.rows),
-            "auc": metrics.classification(labels, shares, weights)["auc"] if len(labels) else None,
-            "log_loss": float(self.loss / self.counts.sum()) if self.counts.any() else None,
+            "auc": metrics.classification(labels, shares, weights)["auc"] if graded else None,
+            "log_loss": float(self.loss / self.counts.sum()) if graded else None,
             "recall": [right / rows if rows else None for right, rows in pairs],
         }
 

@@ -53,7 +53,7 @@ def _count(name: str, cells: pa.ChunkedArray, shards: Communicator) -> Counter[s
 
 
 def _values(words: Sequence[str]) -> Doubles:
-    readings = number_readings(parsing._tidy(pa.array(words, pa.string())))
+    readings = number_readings(parsing.tidy(pa.array(words, pa.string())))
     return np.where(np.isnan(readings["."]), readings[","], readings["."])
 
 

@@ -1,5 +1,5 @@
 // As much of CUDA as csrc/cuda uses, on the CPU. It tests the kernels' logic, and nothing of a
-// card.
+// GPU.
 //
 // Blocks run one after another. Each thread is a fiber that runs until it must wait at a barrier,
 // so a missing barrier gives a wrong result every time.
@@ -105,7 +105,7 @@ struct cudaLaunchConfig_t {
   cudaStream_t stream;
 };
 struct cudaDeviceProp {
-  const char* name = "emulated card";
+  const char* name = "emulated GPU";
   struct {
     char bytes[16] = {};
   } uuid;

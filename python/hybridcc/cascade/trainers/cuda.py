@@ -86,7 +86,7 @@ def _trial(kind: type[Cache], workers: Workers, **options: Any) -> list[Floats]:
         smoothing=0.1,
         batches=rows[None, ::-1].copy(),
         settings=settings,
-        carry=0.7,
+        shrinkage=0.7,
         **block,
         **options,
     )

@@ -105,5 +105,5 @@ def _core_speed(cache: Cache) -> float:
         units=np.zeros((1 + inputs.shape[1], 64), np.float32),
         output=np.zeros((64, 1), np.float32),
         bias=np.zeros(1, np.float32),
-        carry=0,
+        shrinkage=0,
     )[1]

@@ -21,9 +21,9 @@ def train_alone(lesson: Lesson) -> Block:
 def train_by_units(lesson: Lesson) -> Block:
     """Replicas each train some of the units, and add their outputs at every step."""
     workers, batches = lesson.cache.workers, lesson.batches(lesson.rng.spawn(1)[0])
-    size = _core.board_bytes(workers.comm.size, batches.shape[1], lesson.cache.loss.n_outputs)
+    size = _core.shared_sum_bytes(workers.comm.size, batches.shape[1], lesson.cache.loss.n_outputs)
     with workers.comm.shared_buffer(size) as buffer:
-        return blocks.train(lesson, workers.engine, batches, workers.comm, board=buffer)
+        return blocks.train(lesson, workers.engine, batches, workers.comm, shared_buffer=buffer)
 
 
 def train_by_rows(lesson: Lesson) -> Block:

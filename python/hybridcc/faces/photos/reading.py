@@ -89,7 +89,7 @@ def read_photo(source: Picture) -> tuple[Image.Image, float]:
         try:
             return _grey(source)
         except OSError as error:
-            raise NoFaceError(f"it is damaged ({error})") from error
+            raise NoFaceError("it is damaged or truncated") from error
     with opened(path := Path(source)) as image:
         if image.format == "PPM":
             _check_length(image, path)

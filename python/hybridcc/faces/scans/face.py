@@ -11,6 +11,7 @@ from scipy.interpolate import CubicSpline
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.scans import grid
 from hybridcc.io.atomic import replacing
+from hybridcc.io.outputs import Kind, check_outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +66,15 @@ class Face:
         triangles = np.concatenate([np.dstack([a, b, c]), np.dstack([a, c, d])]).reshape(-1, 3)
         return vertices, triangles[(triangles >= 0).all(axis=1)]
 
-    def export(self, path: str | PathLike[str]) -> None:
-        """Write `mesh` as PLY, OBJ, STL, OFF or GLB, readable by its owner alone."""
+    def export(self, path: str | PathLike[str], force: bool = False) -> None:
+        """Write `mesh` as PLY, OBJ, STL, OFF or GLB, readable by its owner alone.
+
+        Without `force`, it replaces only an earlier export.
+        """
         import trimesh
 
         kind = mesh_format(path)
+        check_outputs([(Path(path), MESH)], force=force)
         with replacing(path, 0o600) as stream:
             trimesh.Trimesh(*self.mesh(), process=False).export(stream, kind)
 
@@ -81,7 +86,7 @@ def mesh_format(path: str | PathLike[str]) -> str:
     return kind
 
 
-def is_exported_mesh(path: Path) -> bool:
+def _is_exported_mesh(path: Path) -> bool:
     """Whether `Face.export` wrote this file: unlike a scan's, all its vertices lie on the grid."""
     from hybridcc.faces.scans.formats import read_points
 
@@ -90,3 +95,6 @@ def is_exported_mesh(path: Path) -> bool:
     except ValueError:
         return False
     return bool(np.isin(x, grid.XS).all() and np.isin(y, grid.YS).all())
+
+
+MESH = Kind("mesh", _is_exported_mesh)

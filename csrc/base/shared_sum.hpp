@@ -6,7 +6,7 @@
 
 namespace hybridcc {
 
-class Board {
+class SharedSum {
  public:
   // Each rank has a line of 64 bytes. It starts with the sums taken, and the nanoseconds they took.
   static Index bytes(Index ranks, Index words) {
@@ -14,7 +14,7 @@ class Board {
   }
 
   // The memory is zero, and aligned to 8 bytes.
-  Board(std::span<std::uint8_t> memory, const Context& context)
+  SharedSum(std::span<std::uint8_t> memory, const Context& context)
       : memory_(memory), context_(context) {}
 
   // Like Context::add_over_ranks. Every call has the same number of words.

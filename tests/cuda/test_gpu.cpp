@@ -1,7 +1,7 @@
 // The CUDA kernels on ragged shapes beside the CPU's, where the sanitizers see every access.
 #include <numeric>
 
-#include "cuda/card.hpp"
+#include "cuda/gpu.hpp"
 #include "support.hpp"
 
 using namespace hybridcc;
@@ -21,7 +21,7 @@ int main() {
   const nn::BlockSettings descent{1e7f, 1e7f, {0, 0, 0.9f, 0.99f, 1e7f, 1}};
   const nn::Goal goal{{}, targets};
 
-  cuda::Store store(cuda::cards().front(), inputs, goal, kOutputs);
+  cuda::Store store(cuda::gpus().front(), inputs, goal, kOutputs);
   const std::span<const float> factors(gain.data, kOutputs);
   const cuda::Layer layer{direct, simd::Activation::identity, factors, factors};
   store.install({&layer, 1});

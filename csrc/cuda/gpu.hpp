@@ -12,15 +12,15 @@ struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct Card {
+struct Gpu {
   int index;
   std::string name, uuid;
   int multiprocessors;
   std::size_t bytes;
 };
 
-// Empty if there is no driver or no card.
-std::vector<Card> cards();
+// Empty if there is no driver or no GPU.
+std::vector<Gpu> gpus();
 
 // values = f(features · weights) · gain + offset
 struct Layer {
@@ -29,11 +29,11 @@ struct Layer {
   std::span<const float> gain, offset;
 };
 
-// A cascade's inputs, frozen units, outputs and targets on one card. Products are of half-precision
+// A cascade's inputs, frozen units, outputs and targets on one GPU. Products are of half-precision
 // numbers, summed in float; weights and their moments are floats.
 class Store {
  public:
-  Store(const Card&, View<const float> inputs, const nn::Goal&, Index outputs);
+  Store(const Gpu&, View<const float> inputs, const nn::Goal&, Index outputs);
   ~Store();
 
   // Freezes all but the last layer, which gives the outputs.

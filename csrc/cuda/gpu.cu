@@ -1,4 +1,4 @@
-#include "cuda/card.hpp"
+#include "cuda/gpu.hpp"
 
 #include "cuda/step.cuh"
 #include "cuda/table.cuh"
@@ -64,28 +64,28 @@ Index run(const Stream& stream, const Context& context, Round round, int parts) 
 
 }  // namespace
 
-std::vector<Card> cards() {
+std::vector<Gpu> gpus() {
   int driver = 0, count = 0;
   check(cudaDriverGetVersion(&driver), "looking for a driver");
   const cudaError_t code = driver ? cudaGetDeviceCount(&count) : cudaErrorNoDevice;
-  if (code == cudaErrorNoDevice) return static_cast<void>(cudaGetLastError()), std::vector<Card>{};
+  if (code == cudaErrorNoDevice) return static_cast<void>(cudaGetLastError()), std::vector<Gpu>{};
   check(code, "starting CUDA " + std::to_string(CUDART_VERSION / 1000) + " on a driver for CUDA " +
                   std::to_string(driver / 1000));
-  std::vector<Card> found;
+  std::vector<Gpu> found;
   for (int index = 0; index < count; ++index) {
-    cudaDeviceProp card;
-    check(cudaGetDeviceProperties(&card, index), "looking at a GPU");
+    cudaDeviceProp gpu;
+    check(cudaGetDeviceProperties(&gpu, index), "looking at a GPU");
     std::string uuid;
-    for (const unsigned char byte : card.uuid.bytes) uuid += std::to_string(byte) + '.';
-    found.push_back({index, card.name, uuid, card.multiProcessorCount, card.totalGlobalMem});
+    for (const unsigned char byte : gpu.uuid.bytes) uuid += std::to_string(byte) + '.';
+    found.push_back({index, gpu.name, uuid, gpu.multiProcessorCount, gpu.totalGlobalMem});
   }
   return found;
 }
 
 struct Store::State {
-  State(const Card& chosen, View<const float> inputs, const nn::Goal& goal, Index count)
-      : card(chosen),
-        stream(card.index),
+  State(const Gpu& chosen, View<const float> inputs, const nn::Goal& goal, Index count)
+      : gpu(chosen),
+        stream(gpu.index),
         table(stream, inputs),
         outputs(count),
         classes(!goal.labels.empty()),
@@ -93,7 +93,7 @@ struct Store::State {
         targets(stream, elements(goal.values)),
         frozen(stream, inputs.rows * outputs) {}
 
-  Card card;
+  Gpu gpu;
   Stream stream;
   Table table;
   Index outputs;
@@ -102,10 +102,10 @@ struct Store::State {
   Buffer<float> targets, frozen;
 };
 
-Store::Store(const Card& card, View<const float> inputs, const nn::Goal& goal, Index outputs) {
+Store::Store(const Gpu& gpu, View<const float> inputs, const nn::Goal& goal, Index outputs) {
   require(inputs.cols > 0 && outputs > 0, "there must be inputs and outputs");
   goal.check(inputs.rows, outputs);
-  state_ = std::make_unique<State>(card, inputs, goal, outputs);
+  state_ = std::make_unique<State>(gpu, inputs, goal, outputs);
 }
 
 Store::~Store() = default;
@@ -134,7 +134,7 @@ void Store::forward(std::span<const Layer> layers, nn::RowNumbers rows, View<flo
 Index Store::train_block(const Context& context, View<const std::int64_t> batches, float smoothing,
                          const nn::BlockSettings& settings, const nn::Block& block,
                          int side) const {
-  const auto& [card, stream, table, outputs, classes, labels, targets, frozen] = *state_;
+  const auto& [gpu, stream, table, outputs, classes, labels, targets, frozen] = *state_;
   const Index units = block.units.cols, batch = batches.cols, steps = batches.rows;
   require(units > 0 && block.units.rows == std::ssize(table.places()) &&
               block.output.rows == units && block.output.cols == outputs && block.bias.rows == 1 &&
@@ -146,7 +146,7 @@ Index Store::train_block(const Context& context, View<const std::int64_t> batche
   table.check_rows(elements(batches));
   stream.select();
 
-  // On the card, the bias is the row of the output weights that reads a constant after the units.
+  // On the GPU, the bias is the row of the output weights that reads a constant after the units.
   const Index wide = round_up(units, kRun);
   const Matrix<float> incoming(table.pitch(), wide), outgoing(wide + kRun, round_up(outputs, kRun));
   const auto each_row = [&, &places = table.places()](auto visit) {
@@ -157,12 +157,12 @@ Index Store::train_block(const Context& context, View<const std::int64_t> batche
   each_row(
       [](const float* given, float* padded, Index count) { std::copy_n(given, count, padded); });
 
-  // Large tiles load less for each product, but only a large batch has enough of them for a card.
-  if (side == 0) side = batch * wide >= card.multiprocessors * 128 * 64 ? 128 : 64;
+  // Large tiles load less for each product, but only a large batch has enough of them for a GPU.
+  if (side == 0) side = batch * wide >= gpu.multiprocessors * 128 * 64 ? 128 : 64;
   const Index tiles = ceil_div(incoming.rows, side) * ceil_div(wide, side) +
                       ceil_div(outgoing.rows, side) * ceil_div(outgoing.cols, side);
-  const int parts = int(
-      std::clamp<Index>(std::min(2 * card.multiprocessors / tiles, batch / 128), 1, kMostParts));
+  const int parts =
+      int(std::clamp<Index>(std::min(2 * gpu.multiprocessors / tiles, batch / 128), 1, kMostParts));
   const auto schedule = [&](float rate) {
     std::vector<simd::Step> all;
     for (Index step = 0; step < steps; ++step)
@@ -185,7 +185,7 @@ Index Store::train_block(const Context& context, View<const std::int64_t> batche
                     hidden.get(),    deltas.get(),
                     errors.get(),    logits.get(),
                     frozen.get(),    classes ? labels.get() : nullptr,
-                    targets.get(),   block.carry,
+                    targets.get(),   block.shrinkage,
                     smoothing};
   const Index done = (side == 64 ? run<64> : run<128>)(stream, context, round, parts);
   inner.read(stream, incoming);

@@ -8,8 +8,8 @@ import pytest
 from sklearn.datasets import load_iris
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
-from hybridcc.estimators.cascade.card_cache import CardCache
-from hybridcc.estimators.cascade.devices import shares
+from hybridcc.cascade.trainers.cuda import CudaCache
+from hybridcc.cascade.trainers.mixed import shares
 from hybridcc.parallel.gpus import choose_gpus
 from support import PLANTS, ROOT, emulated_back_end, on_ranks, refusal, run_python
 
@@ -55,10 +55,10 @@ def test_the_clock_cuts_a_round_short(cuda):
     assert model.history_[-1]["steps"] < 200_000
 
 
-def test_a_card_that_miscalculates_is_refused(emulated, monkeypatch):
-    train = CardCache.train_block
+def test_a_gpu_that_miscalculates_is_refused(emulated, monkeypatch):
+    train = CudaCache.train_block
     monkeypatch.setattr(
-        CardCache, "train_block", lambda *args, **named: train(*args, **named | {"carry": 0.6})
+        CudaCache, "train_block", lambda *args, **named: train(*args, **named | {"shrinkage": 0.6})
     )
     with pytest.raises(ValueError, match="disagrees with the CPU"):
         CascadeClassifier(device="cuda").fit(*load_iris(return_X_y=True))
@@ -67,7 +67,7 @@ def test_a_card_that_miscalculates_is_refused(emulated, monkeypatch):
 def test_too_little_memory_is_named(emulated):
     with pytest.raises(OSError, match=r"MiB more of the GPU's memory .*: out of memory"):
         emulated.Store(
-            emulated.cards()[0], np.zeros((40_000, 1000), "f4"), np.zeros(40_000, "i4"), 2
+            emulated.gpus()[0], np.zeros((40_000, 1000), "f4"), np.zeros(40_000, "i4"), 2
         )
 
 
@@ -110,13 +110,13 @@ def test_gpu_and_cpu_ranks_train_together():
     import sys
     sys.path.append({str(ROOT / "tests")!r})
     from support import emulated_back_end
-    from hybridcc.estimators.cascade import devices
+    from hybridcc.cascade.trainers import mixed
     sys.modules["hybridcc._cuda"] = emulated_back_end()
-    train, sizes, result = devices._timed, [], []
+    train, sizes, result = mixed._timed, [], []
     def timed(cache, engine, **block):
         sizes.append(block["units"].shape[1])
         return train(cache, engine, **block)
-    devices._timed = timed
+    mixed._timed = timed
     model.set_params(max_units=128, block_size=64, steps=20, early_stopping=False, patience=3)
     for device, data in ("mixed", "replicated"), ("cuda", "replicated"), ("cuda", "sharded"):
         rows = slice(rank, None, 2) if data == "sharded" else slice(None)
@@ -127,6 +127,6 @@ def test_gpu_and_cpu_ranks_train_together():
     """,
     )
     assert [shares for _, shares in first] == [shares for _, shares in second]
-    # The emulated card is far slower than a core, which takes over once both have been timed.
+    # The emulated GPU is far slower than a core, which takes over once both have been timed.
     assert [first[0][0], second[0][0]] == [[64], [64, 64]]
     assert first[1][0] == second[1][0] == [32, 32]

@@ -13,13 +13,13 @@ using namespace hybridcc::test;
 namespace {
 
 // Some rows are far larger than the rest, and so have an exponent.
-Matrix<std::uint8_t> compact_rows(const simd::Kernels& kernels, Index rows, Index cols,
-                                  Index large) {
+Matrix<std::uint8_t> quantised_rows(const simd::Kernels& kernels, Index rows, Index cols,
+                                    Index large) {
   const Matrix<float> values = random_matrix(rows, cols, 3), back(1, cols);
   Matrix<std::uint8_t> bytes(rows, cols + 1);
   for (Index i = 0; i < rows; ++i) {
     if (i % large == 0) values[i][i % cols] = 15;
-    kernels.compact(values[i], cols, bytes[i]);
+    kernels.quantise(values[i], cols, bytes[i]);
     kernels.expand(bytes[i], cols, back.data);
     CHECK(bytes[i][cols] == (i % large == 0));
     for (Index j = 0; j < cols; ++j)
@@ -45,8 +45,8 @@ bool same(const Matrix<float>& a, const Matrix<float>& b) {
 
 void compare(const simd::Kernels& kernels, Index batch, Index inputs, Index units) {
   const Index count = 4 * batch, width = 1 + inputs + 5;
-  const auto left = compact_rows(kernels, count, inputs, 3),
-             right = compact_rows(kernels, count, 5, 4);
+  const auto left = quantised_rows(kernels, count, inputs, 3),
+             right = quantised_rows(kernels, count, 5, 4);
   const Features bytes(kernels, {View<const std::uint8_t>(left), View<const std::uint8_t>(right)});
   std::vector<std::int64_t> rows(count);
   std::iota(rows.begin(), rows.end(), 0);

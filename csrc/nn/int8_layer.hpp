@@ -1,4 +1,4 @@
-// A layer that multiplies in bytes. Its true weights are floats, which each step rounds anew.
+// A layer that multiplies in int8. Its true weights are floats, which each step rounds anew.
 #pragma once
 
 #include "base/team.hpp"
@@ -8,12 +8,12 @@
 namespace hybridcc::nn {
 
 // Threads may share a forward pass by rows, cut at multiples of this, and an update by inputs.
-inline constexpr Index kByteRows = 12;
+inline constexpr Index kInt8Rows = 12;
 
-class ByteLayer {
+class Int8Layer {
  public:
   // The first row of `weights` is the bias. A layer with a batch of 0 is never updated.
-  ByteLayer(const simd::Kernels&, View<const float> weights, Index batch, int threads);
+  Int8Layer(const simd::Kernels&, View<const float> weights, Index batch, int threads);
 
   // Fills rows `first` on of a batch. The grids begin at that row.
   void forward(int thread, const Features&, RowNumbers, Index first, simd::Activation,
@@ -28,7 +28,7 @@ class ByteLayer {
   void copy_to(View<float> weights) const;
 
  private:
-  static constexpr Index kGathered = 2 * kByteRows;
+  static constexpr Index kGathered = 2 * kInt8Rows;
 
   struct Own {
     Own(Index chunks, Index quads, Index units);

@@ -17,16 +17,16 @@ SIMD_INLINE float power_of_two(int exponent) {
   return __builtin_bit_cast(float, (127 + exponent) << 23);
 }
 
-void compact(const float* values, Index count, std::uint8_t* row) {
+void quantise(const float* values, Index count, std::uint8_t* row) {
   Floats tops{};
   for (Index j = 0; j < count; j += kLanes)
     tops = max(abs(load_first(values + j, count - j)), tops);
   const float top = across(tops, [](Floats a, Floats b) { return max(a, b); })[0];
   int exponent = 0;
-  while (exponent < 60 && top > 127 * kByteStep * power_of_two(exponent)) ++exponent;
-  const Floats factor = splat(power_of_two(-exponent) / kByteStep);
+  while (exponent < 60 && top > 127 * kInt8Step * power_of_two(exponent)) ++exponent;
+  const Floats factor = splat(power_of_two(-exponent) / kInt8Step);
   const auto bytes = [&](Floats x) {
-    return __builtin_convertvector(Ints(fma(x, factor, splat(kRounder + kByteZero))), LaneBytes);
+    return __builtin_convertvector(Ints(fma(x, factor, splat(kRounder + kInt8Zero))), LaneBytes);
   };
   if (count >= kLanes) {
     each_vector(count, [&](Index j) { store(row + j, bytes(load(values + j))); });
@@ -38,12 +38,12 @@ void compact(const float* values, Index count, std::uint8_t* row) {
 }
 
 void expand(const std::uint8_t* row, Index count, float* values) {
-  const float step = kByteStep * power_of_two(row[count] & 63);
+  const float step = kInt8Step * power_of_two(row[count] & 63);
   if (count >= kLanes) {
     return each_vector(
-        count, [&](Index j) { store(values + j, as_floats(widen(row + j) - kByteZero) * step); });
+        count, [&](Index j) { store(values + j, as_floats(widen(row + j) - kInt8Zero) * step); });
   }
-  for (Index j = 0; j < count; ++j) values[j] = float(row[j] - kByteZero) * step;
+  for (Index j = 0; j < count; ++j) values[j] = float(row[j] - kInt8Zero) * step;
 }
 
 // Transposes the 4 × 4 bytes in each lane of four vectors: first single bytes, then pairs.
@@ -101,11 +101,11 @@ void round_to_quads(Grid from, const float* row_scales, Index rows, Index panels
   }
 }
 
-void activate_bytes(const Product& p, const float* row_scales, Quads weights, const float* bias,
-                    Activation kind, Grid values, Grid slopes) {
+void activate_int8(const Product& p, const float* row_scales, Quads weights, const float* bias,
+                   Activation kind, Grid values, Grid slopes) {
   with_activation(kind, [&]<Activation chosen>() {
     multiply<OfBytes>(p, [=](Index i, Index j, Ints sum) {
-      const Floats exact = as_floats(sum - load<Ints>(weights.sum + j) * kByteZero);
+      const Floats exact = as_floats(sum - load<Ints>(weights.sum + j) * kInt8Zero);
       const Response unit =
           respond<chosen>(fma(exact, load(weights.scale + j) * row_scales[i], load(bias + j)));
       store(at(values, i, j), unit.value);
@@ -115,15 +115,15 @@ void activate_bytes(const Product& p, const float* row_scales, Quads weights, co
 }
 
 // A tile is the four rows of weights that share a word.
-void descend_bytes(const ByteUpdate& update, const Step& settings) {
-  const ByteUpdate u = update;
+void descend_int8(const Int8Update& update, const Step& settings) {
+  const Int8Update u = update;
   const Step step = settings;
   each_tile_column<kWidestTile>(u.panels, [&]<int Vectors>(Index col) {
     Ints sums[4 * Vectors], zero[Vectors], total[Vectors] = {};
     Floats scale[Vectors], factor[Vectors], top[Vectors];
     for (int v = 0; v < Vectors; ++v) {
       const Index j = col + v * kLanes;
-      zero[v] = load<Ints>(u.deltas.sum + j) * kByteZero;
+      zero[v] = load<Ints>(u.deltas.sum + j) * kInt8Zero;
       scale[v] = load(u.deltas.scale + j) * step.gradient_scale;
       factor[v] = 1.0f / load(u.rounded.scale + j), top[v] = load(u.top + j);
     }

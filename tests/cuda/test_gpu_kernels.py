@@ -28,7 +28,7 @@ def test_training_follows_adamw_and_repeats(
     cuda, side, steps, batch, inputs, units, outputs, classes
 ):
     if batch > 1000 and "emulated" in cuda.__name__:
-        pytest.skip("this fills a real card, with blocks that race each other")
+        pytest.skip("this fills a real GPU, with blocks that race each other")
     rng = np.random.default_rng(0)
     x, direct = normal(rng, 60, inputs), normal(rng, 1 + inputs, outputs) / 4
     targets = rng.integers(outputs, size=60, dtype="i4") if classes else normal(rng, 60, outputs)
@@ -38,12 +38,12 @@ def test_training_follows_adamw_and_repeats(
         normal(rng, units, outputs) / 4,
         normal(rng, outputs),
     ]
-    store = cuda.Store(cuda.cards()[0], x, targets, outputs)
+    store = cuda.Store(cuda.gpus()[0], x, targets, outputs)
     store.install([linear(direct)])
     runs = [[array.copy() for array in start] for _ in range(2)]
     for got in runs:
         block = dict(zip(("units", "output", "bias"), got, strict=True))
-        options = dict(smoothing=0.1, batches=batches, settings=SETTINGS, carry=0.5, side=side)
+        options = dict(smoothing=0.1, batches=batches, settings=SETTINGS, shrinkage=0.5, side=side)
         assert store.train_block(ENGINE, **options, **block) == steps
     wanted = trained_block(start, x, targets, with_ones(x) @ direct, batches)
     for first, second, exact, before in zip(*runs, wanted, start, strict=True):
@@ -58,7 +58,7 @@ def test_layers_read_all_before_them(cuda, rows, installed):
     rng = np.random.default_rng(1)
     x, layers = normal(rng, 140, 7), []
     values = with_ones(x)
-    store = cuda.Store(cuda.cards()[0], x, np.zeros(140, "i4"), 2)
+    store = cuda.Store(cuda.gpus()[0], x, np.zeros(140, "i4"), 2)
     for units, kind in [(1, "sigmoid"), (135, "gelu"), (3, "gaussian")]:
         weights, gain, offset = normal(rng, values.shape[1], units) / 9, *normal(rng, 2, units)
         values = np.hstack([values, ACTIVATIONS[kind](values @ weights) * gain + offset])

@@ -1,13 +1,13 @@
-#include "base/board.hpp"
+#include "base/shared_sum.hpp"
 
 #include <thread>
 
 namespace hybridcc {
 
 // Sums take turns with two slots a rank, so a rank may post the next while others read this one.
-void Board::add(std::span<std::int32_t> words) const {
+void SharedSum::add(std::span<std::int32_t> words) const {
   const Index ranks = context_.ranks, slot_bytes = round_up(4 * std::ssize(words), kLine);
-  require(bytes(ranks, std::ssize(words)) <= std::ssize(memory_), "the board is too small");
+  require(bytes(ranks, std::ssize(words)) <= std::ssize(memory_), "the shared buffer is too small");
   const auto start = std::chrono::steady_clock::now();
   const auto line = [&](Index rank) {
     return reinterpret_cast<std::int64_t*>(&memory_[rank * kLine]);

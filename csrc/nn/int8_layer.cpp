@@ -1,4 +1,4 @@
-#include "nn/byte_layer.hpp"
+#include "nn/int8_layer.hpp"
 
 namespace hybridcc::nn {
 namespace {
@@ -14,13 +14,13 @@ Matrix<float> without_bias(View<const float> weights) {
 
 }  // namespace
 
-ByteLayer::Own::Own(Index chunks, Index quads, Index units)
+Int8Layer::Own::Own(Index chunks, Index quads, Index units)
     : rows(kGathered, 4 * kPanel * chunks),
       deltas(quads, units),
       scales(4, deltas.count * kPanel),
       sums(3, scales.cols) {}
 
-ByteLayer::ByteLayer(const simd::Kernels& kernels, View<const float> weights, Index batch,
+Int8Layer::Int8Layer(const simd::Kernels& kernels, View<const float> weights, Index batch,
                      int threads)
     : kernels_(kernels),
       inputs_(weights.rows - 1),
@@ -37,7 +37,7 @@ ByteLayer::ByteLayer(const simd::Kernels& kernels, View<const float> weights, In
   round();
 }
 
-void ByteLayer::round() {
+void Int8Layer::round() {
   for (Own& own : threads_) {
     kernels_.round_to_quads(weights_.weights.grid(), nullptr, 4 * words_, rounded_.count,
                             {rounded_.grid(), own.scales[kWeights], own.sums[kWeights]});
@@ -47,7 +47,7 @@ void ByteLayer::round() {
   }
 }
 
-void ByteLayer::forward(int thread, const Features& features, RowNumbers rows, Index first,
+void Int8Layer::forward(int thread, const Features& features, RowNumbers rows, Index first,
                         simd::Activation activation, simd::Grid values, simd::Grid slopes,
                         simd::Lookahead* lookahead) {
   Own& own = threads_[thread];
@@ -70,14 +70,14 @@ void ByteLayer::forward(int thread, const Features& features, RowNumbers rows, I
                           {planes_.data + (first + done) * kPanel, planes_.stride});
     }
     const simd::Left words{reinterpret_cast<const float*>(own.rows.data), own.rows.stride / 4, 1};
-    kernels_.activate_bytes({words, rounded_.grid(), count, words_, rounded_.count, lookahead},
-                            steps, {{}, own.scales[kWeights], own.sums[kWeights]},
-                            bias_.weights.grid().data, activation, values, slopes);
+    kernels_.activate_int8({words, rounded_.grid(), count, words_, rounded_.count, lookahead},
+                           steps, {{}, own.scales[kWeights], own.sums[kWeights]},
+                           bias_.weights.grid().data, activation, values, slopes);
     values.data += count * values.row_step, slopes.data += count * slopes.row_step;
   }
 }
 
-void ByteLayer::update(int thread, Index batch, simd::Grid deltas, const simd::Step& step,
+void Int8Layer::update(int thread, Index batch, simd::Grid deltas, const simd::Step& step,
                        simd::Lookahead* lookahead) {
   Own& own = threads_[thread];
   const simd::Quads quads{own.deltas.grid(), own.scales[kDeltas], own.sums[kDeltas]};
@@ -89,24 +89,24 @@ void ByteLayer::update(int thread, Index batch, simd::Grid deltas, const simd::S
     own.scales[kShare][j] = 0;
   }
   const Range mine = split(words_, thread, std::ssize(threads_));
-  kernels_.descend_bytes({{planes_.data, planes_.stride},
-                          quads,
-                          {rounded_.grid(), own.scales[kWeights], own.sums[kShare]},
-                          weights_.weights.grid(),
-                          weights_.mean.grid().data,
-                          weights_.square.grid().data,
-                          own.scales[kShare],
-                          mine.begin,
-                          mine.end,
-                          ceil_div(batch, 4),
-                          rounded_.count,
-                          lookahead},
-                         step);
+  kernels_.descend_int8({{planes_.data, planes_.stride},
+                         quads,
+                         {rounded_.grid(), own.scales[kWeights], own.sums[kShare]},
+                         weights_.weights.grid(),
+                         weights_.mean.grid().data,
+                         weights_.square.grid().data,
+                         own.scales[kShare],
+                         mine.begin,
+                         mine.end,
+                         ceil_div(batch, 4),
+                         rounded_.count,
+                         lookahead},
+                        step);
   if (thread == 0) bias_.update(kernels_, {kOnes, deltas, 1, batch, rounded_.count}, step, 0, 0);
   own.stale = true;
 }
 
-std::vector<std::span<float>> ByteLayer::runs() const {
+std::vector<std::span<float>> Int8Layer::runs() const {
   std::vector<std::span<float>> all;
   for (Index panel = 0; panel < rounded_.count; ++panel) {
     for (const Panels* w : {&bias_.weights, &weights_.weights})
@@ -115,7 +115,7 @@ std::vector<std::span<float>> ByteLayer::runs() const {
   return all;
 }
 
-void ByteLayer::copy_to(View<float> weights) const {
+void Int8Layer::copy_to(View<float> weights) const {
   bias_.weights.copy_to(weights);
   weights_.weights.copy_to({weights[1], inputs_, weights.cols, weights.stride});
 }
