@@ -16,7 +16,6 @@ from hybridcc.cascade.network import Network
 from hybridcc.encoding.rows import Sample
 from hybridcc.encoding.scaling import mean_and_deviation
 from hybridcc.parallel import Communicator
-from hybridcc.tune import T
 
 
 class Trained(NamedTuple):
@@ -96,7 +95,7 @@ def train(
     """A block from random weights. The `sharers` each train some of its units."""
     config, cache, _, units, _, rng = lesson
     width, outputs = cache.network.output.weights.shape
-    start, output_rate = T("start", 1.0), T("orate", 0.012)
+    start, output_rate = 0.5, 0.012
     if config.gentle_start:  # Units with many inputs do best from smaller weights.
         start = min(max(math.sqrt(200 / width), 0.5), 1)
         output_rate *= min(max((250 / width) ** 0.4, 0.6), 1.5)
@@ -112,7 +111,7 @@ def train(
         engine,
         smoothing=config.label_smoothing,
         batches=batches,
-        settings=lesson.settings(T("urate", 0.13) / math.sqrt(width), output_rate, len(batches)),
+        settings=lesson.settings(0.13 / math.sqrt(width), output_rate, len(batches)),
         units=mine,
         output=outgoing[parts[sharers.rank]],
         bias=bias,

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridcc.tune import T
 
 LARGE_TABLE = 8000  # Rows.
 LEAST_CANDIDATE = 32  # Units.
@@ -144,6 +143,8 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
     direct, presets = _presets(rows, classes and not large) if blocks else ((Preset(1, 0),),) * 2
     # Smoothing and shrinkage must stay small beside the rarest class, or they would swamp it.
     balance = min(1, 2 * sizes.outputs * (sizes.rarest_share or 0))
+    # A batch without a few rows of a rare class would move its weights at random.
+    direct_batch = int(np.clip(6 / (sizes.outputs - 1 or 1) / (sizes.rarest_share or 1), 120, 1000))
     return Config(
         bins=_bins(sizes) * fresh_blocks,
         whiten=fresh_blocks and large,
@@ -151,27 +152,25 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         validation_share=share,
         refit=refit,
         max_units=given.max_units,
-        patience=given.patience or (25 if not blocks else 1 if large or not folds else T("pat", 2)),
+        patience=given.patience or (25 if not blocks else 1 if large or not folds else 2),
         grace=int(given.patience is None and (large or not folds)),
         extrapolate=large and folds > 0,
         direct_presets=direct,
         presets=presets,
         search=folds > 0 and not large,
-        tie=T("tiec", 0.3) if classes else T("tier", 1),
+        tie=0.3 if classes else 1,
         growth=given.growth,
         block_size=block_size,
         pool_size=given.pool_size or (machine.ranks if blocks else 8),
-        learning_rate_scale=given.learning_rate_scale * T("lr", 1),
+        learning_rate_scale=given.learning_rate_scale,
         steps=steps if blocks else given.steps or 200,
-        most_steps_by_fan_in=math.inf if large or given.steps else T("msf", 200_000),
+        most_steps_by_fan_in=math.inf if large or given.steps else 200_000,
         batch=batch,
         direct_steps=(200, 2000) if large else (200,),
-        direct_batch=max(min(120, rows) // shards, min(24, rows)),
+        direct_batch=max(min(direct_batch, rows) // shards, min(24, rows)),
         centroids=fresh_blocks and few_shot and sizes.columns <= 1024,
-        label_smoothing=(0.07 if large else T("smooth", 0.03)) * balance,
-        logit_shrinkage=1 - (0.3 if large else T("shr", 0.1)) * balance
-        if classes
-        else T("carryr", 0.8),
+        label_smoothing=(0.07 if large else 0.03) * balance,
+        logit_shrinkage=1 - (0.3 if large else 0.1) * balance if classes else 0.8,
         gentle_start=classes and large,
         activation=given.activation,
         siblings=given.siblings,
@@ -191,17 +190,17 @@ def allows_int8(precision: str, machine: Machine, rows: int, longest_sum: int) -
 
 def _bins(sizes: Sizes) -> int:
     """Bins let a network follow steps and kinks. Many columns or classes leave no room for them."""
-    room = T("binroom", 256) // max(1, sizes.quantities * sizes.outputs)
-    return int(min(room, T("bins", 8), math.sqrt(sizes.rows) / 4))
+    room = 256 // max(1, sizes.quantities * sizes.outputs)
+    return int(min(room, 8, math.sqrt(sizes.rows) / 4))
 
 
 def _block_size(sizes: Sizes, machine: Machine) -> int:
     """Where a unit is cheap, fewer and wider blocks get further in the same time."""
     if sizes.rows <= LARGE_TABLE:
-        return T("block", 128)
+        return 128
     if machine.gpus:
         return 256
-    return 192 if sizes.rarest_share is not None and sizes.columns < 256 else T("blockl", 128)
+    return 192 if sizes.rarest_share is not None and sizes.columns < 256 else 128
 
 
 def _validation(given: Parameters, sizes: Sizes, block_size: int) -> tuple[int, float, bool]:
@@ -213,7 +212,7 @@ def _validation(given: Parameters, sizes: Sizes, block_size: int) -> tuple[int, 
     # Fewer than 800 rows cannot tell two rounds apart, or calibrate probabilities.
     held_out = min(np.clip(sizes.rows / 20, 800, 20_000), (1 << 24) / sizes.outputs)
     share = float(min(held_out / sizes.rows, 1 / 5))
-    folds = int(np.clip(T("foldrows", 30_000) // sizes.rows, 1, 5))
+    folds = int(np.clip(30_000 // sizes.rows, 1, 5))
     if (
         given.growth == "block"
         and not sizes.given_start
@@ -239,7 +238,7 @@ def _sharing(given: Parameters, sizes: Sizes, machine: Machine) -> tuple[str, st
 def _schedule(rows: int, given_steps: int | None, shards: int, gpu: bool) -> tuple[float, int]:
     """The steps of a round, and the rows that one of `shards` takes in each."""
     batch = 12 * min(max(round(math.sqrt(rows) / 12), 2), 40)
-    steps = max(min(1000, T("seen", 100_000) / batch), T("epochs", 2.5) * rows / batch)
+    steps = max(min(1000, 100_000 / batch), 2.5 * rows / batch)
     if gpu and rows > LARGE_TABLE:  # It takes hardly longer over a large batch than a small one.
         larger = 128 * math.ceil(min(max(2 * batch, rows / 100), 16_384) / 128)
         return given_steps or min(steps, max(500, steps * batch / larger)), larger
@@ -251,9 +250,9 @@ def _schedule(rows: int, given_steps: int | None, shards: int, gpu: bool) -> tup
 
 def _presets(rows: int, few_labels: bool) -> tuple[tuple[Preset, ...], tuple[Preset, ...]]:
     """For the direct weights, and for blocks."""
-    direct = tuple(Preset(1, ridge / rows) for ridge in T("direct", (0.03, 1, 10, 100)))
+    direct = tuple(Preset(1, ridge / rows) for ridge in (0.03, 1, 10, 100))
     if few_labels:
-        strengths = T("pc", ((1, 0, 0.1), (0.5, 0, 1), (0.25, 3, 3)))
+        strengths = ((1, 0, 0.1), (0.5, 0, 1), (0.25, 3, 3))
     else:
-        strengths = T("pr", ((1, 0, 0.04), (1, 1.5, 0.3), (0.5, 10, 1)))
+        strengths = ((1, 0, 0.04), (1, 1.5, 0.3), (0.5, 10, 1))
     return direct, tuple(Preset(length, ridge / rows, decay) for length, ridge, decay in strengths)

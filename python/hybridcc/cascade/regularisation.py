@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from hybridcc.cascade.config import Preset
 from hybridcc.cascade.validation import Candidate, Validation
-from hybridcc.tune import T
 
 # Where a round can afford only one preset, the next takes over once the validation loss is this
 # far above the training loss.
-_OVERFITTING = T("overfit", 0.06)
+_OVERFITTING = 0.06
 
 
 @dataclass(frozen=True)

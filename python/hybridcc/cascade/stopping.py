@@ -9,7 +9,9 @@ from hybridcc.cascade.validation import Candidate
 
 def supersedes(candidate: Candidate, best: Candidate, validated: bool) -> bool:
     if not candidate.solved:
-        return candidate.score.lead_over(best.score) > 0.05
+        # Hidden units must earn their place. After that, a round that does no harm is kept.
+        first = validated and candidate.units and not best.units
+        return candidate.score.lead_over(best.score) > (1 if first else 0.05)
     # Classic growth's own goal stands, unless validation shows that it was met by fitting noise:
     # by preferring a much smaller network, or any other one strongly.
     enough = 1.25 if 3 * best.units < candidate.units else 4

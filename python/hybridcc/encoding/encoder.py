@@ -16,10 +16,9 @@ from hybridcc.encoding.numeric import numeric_features
 from hybridcc.encoding.scaling import UNBOUNDED, Moments, Scaler
 from hybridcc.io.archive import Contents
 from hybridcc.parallel import Workers
-from hybridcc.tune import T
 
 # A column's bins move together, so at full gain they would drown out the other inputs.
-_BIN_GAIN = T("bin_gain", 0.5)
+_BIN_GAIN = 0.8
 
 
 @dataclass(frozen=True, eq=False)
