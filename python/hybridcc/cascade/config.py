@@ -53,6 +53,11 @@ class Sizes(NamedTuple):
     given_validation: bool = False
     given_start: bool = False
 
+    @property
+    def balance(self) -> float:
+        """1, unless the rarest class has under half of an equal share."""
+        return 1 if self.rarest_share is None else min(1, 2 * self.outputs * self.rarest_share)
+
 
 class Machine(NamedTuple):
     ranks: int = 1
@@ -141,10 +146,7 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         and allows_int8(given.precision, machine, rows, sizes.columns + given.max_units)
     )
     direct, presets = _presets(rows, classes and not large) if blocks else ((Preset(1, 0),),) * 2
-    # Smoothing and shrinkage must stay small beside the rarest class, or they would swamp it.
-    balance = min(1, 2 * sizes.outputs * (sizes.rarest_share or 0))
-    # A batch without a few rows of a rare class would move its weights at random.
-    direct_batch = int(np.clip(6 / (sizes.outputs - 1 or 1) / (sizes.rarest_share or 1), 120, 1000))
+    balance = sizes.balance  # Smoothing and shrinkage must not swamp the rarest class.
     return Config(
         bins=_bins(sizes) * fresh_blocks,
         whiten=fresh_blocks and large,
@@ -167,7 +169,7 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         most_steps_by_fan_in=math.inf if large or given.steps else 200_000,
         batch=batch,
         direct_steps=(200, 2000) if large else (200,),
-        direct_batch=max(min(direct_batch, rows) // shards, min(24, rows)),
+        direct_batch=max(min(120, rows) // shards, min(24, rows)),
         centroids=fresh_blocks and few_shot and sizes.columns <= 1024,
         label_smoothing=(0.07 if large else 0.03) * balance,
         logit_shrinkage=1 - (0.3 if large else 0.1) * balance if classes else 0.8,
@@ -209,10 +211,11 @@ def _validation(given: Parameters, sizes: Sizes, block_size: int) -> tuple[int, 
         return 1, 0.0 if sizes.given_validation else given.validation_fraction or 0, False
     if not given.early_stopping:
         return 0, 0.0, False
-    # Fewer than 800 rows cannot tell two rounds apart, or calibrate probabilities.
-    held_out = min(np.clip(sizes.rows / 20, 800, 20_000), (1 << 24) / sizes.outputs)
+    # Fewer than 800 rows cannot tell two rounds apart or calibrate, and a rare class needs more.
+    scarcity = max(1, 0.2 / sizes.balance)
+    held_out = min(max(sizes.rows / 20, 800 * scarcity), 20_000, (1 << 24) / sizes.outputs)
     share = float(min(held_out / sizes.rows, 1 / 5))
-    folds = int(np.clip(30_000 // sizes.rows, 1, 5))
+    folds = int(np.clip(30_000 * min(scarcity, 2) // sizes.rows, 1, 5))
     if (
         given.growth == "block"
         and not sizes.given_start
