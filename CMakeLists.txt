@@ -63,6 +63,7 @@ add_library(engine STATIC
   csrc/nn/int8_layer.cpp
   csrc/nn/classic.cpp
   csrc/nn/convolution.cpp
+  csrc/nn/draw.cpp
   csrc/nn/expand.cpp
   csrc/nn/forward.cpp
   csrc/nn/hopfield.cpp

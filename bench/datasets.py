@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import runpy
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -53,14 +54,17 @@ def fashion() -> Split:
     return Split(*parts)
 
 
-def generated(rows: int, shard: int = 0) -> Split:
-    """Fifty normal columns, and four classes that depend on six of them."""
+def hard(rows: int, part: int = 1) -> Split:
+    """From make_table.py beside the data: five classes from a random deep network."""
+    make = runpy.run_path(str(DATA.parent / "tools/make_table.py"))["rows"]
+    return Split(*make(rows, part), *make(100_000, 0))
 
-    def draw(count: int, seed: int) -> tuple[Array, Array]:
-        X = np.random.default_rng(seed).standard_normal((count, 50), np.float32)
-        return X, 2 * (X[:, 0] * X[:, 1] > X[:, 2]) + (np.abs(X[:, 3] + X[:, 4]) > X[:, 5] + 1)
 
-    return Split(*draw(rows, 1 + shard), *draw(20_000, 0))
+def for_validation(split: Split) -> Split:
+    """A sixth of the training rows stand in for the test rows."""
+    cut = len(split.y) // 6
+    rest, held_out = np.split(np.random.default_rng(0).permutation(len(split.y)), [-cut])
+    return Split(split.X[rest], split.y[rest], split.X[held_out], split.y[held_out])
 
 
 def proben(name: str) -> Split:

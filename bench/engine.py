@@ -1,6 +1,6 @@
 """The cascade on small tables and on the machine, as medians over seeds.
 
-Usage: python -m bench.engine [--seeds 5] [SECTION...]
+Usage: python -m bench.engine [--seeds 10] [SECTION...]
 """
 
 import time
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bench import datasets, layout, peers, sections
+from bench import datasets, peers, sections
 from hybridcc import CascadeClassifier, CascadeRegressor, _core
 
 FANN_SECONDS = 40
@@ -36,7 +36,7 @@ def proben(seeds: range) -> None:
 def fann(seeds: range) -> None:
     """One core each, since FANN has no threads."""
     split, results = datasets.letter(), []
-    for seed in seeds:
+    for seed in seeds[:1]:
         curve = peers.fann_curve(peers.standardised(split), seed, FANN_SECONDS)
         goal, theirs = curve[curve[:, 0].argmax()]
         # The default fit, ended after the first round that is as accurate.
@@ -50,12 +50,13 @@ def fann(seeds: range) -> None:
 
 
 def precision(seeds: range) -> None:
-    """Default fits with products of bytes, and of floats."""
+    """What `precision="float"` costs."""
     for load in datasets.letter, datasets.fashion:
         split = load()
-        for kind in "auto", "float":
-            score, seconds = peers.median_run(partial(cascade, precision=kind), split, seeds)
-            print(f"{load.__name__}, {kind}: {score:.2%} in {seconds:.3f} s")
+        int8, floats = (
+            peers.median_run(partial(cascade, precision=p), split, seeds) for p in ("auto", "float")
+        )
+        print(f"{load.__name__}: {floats[0] - int8[0]:+.2%}, {floats[1] / int8[1]:.2f}× the time")
 
 
 def kernel(seeds: range) -> None:
@@ -85,22 +86,9 @@ def kernel(seeds: range) -> None:
     print(f"candidate training {ours:.1f} GFLOP/s, sgemm {blas:.1f}; {ours / blas:.0%}")
 
 
-def scaling(seeds: range) -> None:
-    """Whole fits of Fashion-MNIST, each in a fresh process."""
-    layouts: dict[str, Any] = {
-        "one core": ([], {}),
-        "2 threads": ([], {"n_threads": 2}),
-        "2 ranks": (layout.mpirun(2), {}),
-    }
-    for name, runs in layout.race(layouts, seeds).items():
-        pairs = [(run["added"], 1.5 * 60_000 * (784 + run["units"]) * 4 + 200e6) for run in runs]
-        added, allowed = max(pairs, key=lambda pair: pair[0] / pair[1])
-        print(f"{name}: peak memory {added / 1e6:.0f} MB of {allowed / 1e6:.0f} allowed")
-
-
 def spirals(seeds: range) -> None:
     X, y = datasets.two_spirals()
-    models = [cascade(seed, growth="classic").fit(X, y) for seed in range(4 * len(seeds))]
+    models = [cascade(seed, growth="classic").fit(X, y) for seed in range(2 * len(seeds))]
     solved, units = sum(m.score(X, y) == 1 for m in models), [m.n_units_ for m in models]
     print(
         f"{solved} of {len(models)} solved; {min(units)}-{max(units)} units, {np.mean(units):.1f}"
@@ -116,4 +104,4 @@ def orl(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    sections.run(__doc__, [proben, fann, precision, kernel, scaling, spirals, orl])
+    sections.run(__doc__, [proben, fann, precision, kernel, spirals, orl], seeds=10)

@@ -77,7 +77,7 @@ def race(seeds: range) -> None:
     raw = datasets.fashion()
     scaled = peers.standardised(raw)
     torch.set_float32_matmul_precision("high")
-    recipes = [
+    options = [
         {
             "layers": (units,),
             "epochs": epochs,
@@ -94,8 +94,8 @@ def race(seeds: range) -> None:
     ]
     sides: dict[str, tuple[datasets.Split, list[Any]]] = {
         "hybridcc": (raw, [partial(cascade, **budget) for budget in budgets]),
-        "PyTorch, eager": (scaled, [partial(GpuMLP, **recipe) for recipe in recipes]),
-        "PyTorch, CUDA graph": (scaled, [partial(GraphedMLP, **recipe) for recipe in recipes]),
+        "PyTorch, eager": (scaled, [partial(GpuMLP, **option) for option in options]),
+        "PyTorch, CUDA graph": (scaled, [partial(GraphedMLP, **option) for option in options]),
     }
     times = {}
     for name, (split, settings) in sides.items():
@@ -143,6 +143,7 @@ def rate(seeds: range) -> None:
 def mixed(seeds: range) -> None:
     """Both layouts have all cores."""
     layout.race(
+        "fashion",
         {
             "a GPU rank": ([], {"device": "cuda", "n_threads": None}),
             "and three CPU ranks": (layout.mpirun(4), {"device": "mixed", "n_threads": None}),

@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_ADDRESSES = ("10.77.0.1", "10.77.0.2")
+ADDRESSES = ("10.77.0.1", "10.77.0.2")
 # It stands in for ssh, and gets the host and then a command line.
 _SHELL = """#!/bin/sh
 case $1 in {0[0]}) space={1[0]} core={2[0]} ;; *) space={1[1]} core={2[1]} ;; esac
@@ -52,7 +52,7 @@ class Hosts:
             *("-launcher", "rsh", "-launcher-exec", str(self.shell), "-iface", "link0"),
             *("-genv", "UCX_TLS", "tcp,self", "-genv", "UCX_NET_DEVICES", "link0"),
             *("-genv", "UCX_RNDV_THRESH", "inf"),  # Large messages wait for no handshake.
-            *("-hosts", ",".join(_ADDRESSES), "-n", "2"),
+            *("-hosts", ",".join(ADDRESSES), "-n", "2"),
         ]
 
     def bytes_sent(self) -> int:
@@ -75,14 +75,14 @@ def two_hosts(round_trip_ms: float = 0) -> Iterator[Hosts]:
             assert cable.stdout and cable.stdout.readline()
         else:
             _ip(f"-n {spaces[0]} link add link0 type veth peer name link0 netns {spaces[1]}")
-        for space, address in zip(spaces, _ADDRESSES, strict=True):
+        for space, address in zip(spaces, ADDRESSES, strict=True):
             _ip(f"-n {space} address add {address}/24 dev link0")
             _ip(f"-n {space} link set link0 mtu 65000 up")
             _ip(f"-n {space} link set lo up")
         while any("state DOWN" in _ip(f"-n {space} link show link0") for space in spaces):
             time.sleep(0.05)
         shell = Path(stack.enter_context(tempfile.TemporaryDirectory()), "shell")
-        shell.write_text(_SHELL.format(_ADDRESSES, spaces, _cores()))
+        shell.write_text(_SHELL.format(ADDRESSES, spaces, _cores()))
         shell.chmod(0o700)
         yield Hosts(spaces, shell)
 

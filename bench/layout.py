@@ -1,19 +1,25 @@
-"""One fit in a fresh process, or under a launcher. `fit` starts this module, which prints JSON."""
+"""Fits in a fresh process, or under a launcher. `fit` starts this module, which prints JSON."""
 
 import json
-import re
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
-from bench import datasets
-from hybridcc import CascadeClassifier, world
+from bench import datasets, tables
+from hybridcc import CascadeClassifier, CascadeRegressor, world
 from hybridcc.parallel import Communicator, communicator
+from hybridcc.parallel.mpi import MPICommunicator
+
+Table = str | int  # A name, or a number of rows of the hard table.
 
 
 def mpirun(ranks: int) -> list[str]:
@@ -22,75 +28,105 @@ def mpirun(ranks: int) -> list[str]:
 
 def fit(
     launcher: Sequence[str],
-    table: str | int,
+    table: Table | list[Table],
     seeds: Sequence[int],
-    order: str = "shuffled",
+    compute: bool = False,
     **parameters: Any,
 ) -> list[dict[str, Any]]:
-    """The figures of one fit for each seed. `table` is a name, or a number of generated rows."""
-    orders = json.dumps([table, list(seeds), order, {"n_threads": 1} | parameters])
-    return json.loads(
-        subprocess.check_output([*launcher, sys.executable, "-m", "bench.layout", orders])
+    """Figures for each table and seed. With `compute`, all exchanges go through MPI."""
+    orders = json.dumps(
+        [
+            table if isinstance(table, list) else [table],
+            list(seeds),
+            compute,
+            {"n_threads": 1} | parameters,
+        ]
     )
+    command = [*launcher, sys.executable, "-m", "bench.layout", orders]
+    return json.loads(subprocess.check_output(command))
 
 
-def _memory(field: str) -> int:
-    """A figure from Linux's account of this process, in bytes."""
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
-def _shard(table: str | int, order: str, shards: Communicator) -> datasets.Split:
-    if isinstance(table, int):
-        return datasets.generated(table // shards.size, shards.rank)
-    split = getattr(datasets, table)()
-    rows = np.random.default_rng(0).permutation(len(split.y))
-    if order == "sorted":
-        rows = np.argsort(split.y, kind="stable")
-    rows = rows[shards.split(len(rows))[shards.rank]]
-    return split._replace(X=split.X[rows], y=split.y[rows])
-
-
-def _main() -> None:
-    table, seeds, order, parameters = json.loads(sys.argv[1])
-    comm = communicator(mpi := world())
-    split = _shard(table, order, comm if parameters.get("data") == "sharded" else Communicator())
-    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
-    before, runs = _memory("VmRSS"), []
-    for seed in seeds:
-        model = CascadeClassifier(comm=mpi, random_state=seed, **parameters)
-        comm.allgather(None)
-        start = time.perf_counter()
-        model.fit(split.X, split.y)
-        mine = time.perf_counter() - start, _memory("VmHWM"), _memory("VmHWM") - before
-        worst = np.max(comm.allgather(mine), axis=0).tolist()
-        runs.append(
-            dict(zip(("seconds", "peak", "added"), worst, strict=True))
-            | {"accuracy": model.score(split.X_test, split.y_test), "units": model.n_units_}
-            | {"rounds": len(model.history_) - 1, "traffic": model.traffic_}
-        )
-    if comm.rank == 0:
-        print(json.dumps(runs))
+def median(runs: Sequence[dict[str, Any]], key: str) -> float:
+    return float(np.median([run[key] for run in runs]))
 
 
 def race(
-    layouts: dict[str, tuple[Sequence[str], dict[str, Any]]], seeds: range
-) -> dict[str, list[dict[str, Any]]]:
-    """Fashion-MNIST on each layout in turn, with its time as a ratio of the first's.
+    table: Table, layouts: dict[str, tuple[Sequence[str], dict[str, Any]]], seeds: range
+) -> None:
+    """The layouts take turns, seed by seed. Times are ratios of the first's.
 
-    A process's first fit also waits for the system to find memory, and the machine has other
-    tenants. So each seed is fitted three times, and the shortest counts.
+    A process's first fit of a small table mostly waits for memory, so the best of three counts.
     """
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in layouts}
     for seed in seeds:
         for name, (launcher, options) in layouts.items():
-            tries = fit(launcher, "fashion", [seed] * 3, **options)
+            tries = fit(launcher, table, [seed] * (3 if isinstance(table, str) else 1), **options)
             runs[name].append(min(tries, key=lambda run: run["seconds"]))
     alone = np.array([run["seconds"] for run in next(iter(runs.values()))])
-    for name, results in runs.items():
-        seconds, accuracy = np.transpose([(run["seconds"], run["accuracy"]) for run in results])
-        speedup = np.median(alone / seconds)
-        print(f"{name}: {np.median(accuracy):.2%} in {np.median(seconds):.2f} s, {speedup:.2f}×")
-    return runs
+    for name, own in runs.items():
+        speedups = alone / [run["seconds"] for run in own]
+        found = f"{median(own, 'score'):.2%} in {median(own, 'seconds'):.2f} s"
+        print(
+            f"{table}, {name}: {found}, {np.median(speedups):.2f}× of {speedups.round(2)}",
+            flush=True,
+        )
+
+
+def _load(table: Table, shards: Communicator) -> tuple[Callable[..., Any], datasets.Split]:
+    kind: Any = CascadeClassifier
+    if isinstance(table, int):
+        split = datasets.hard(table)
+    elif hasattr(datasets, table):
+        split = getattr(datasets, table)()
+    else:
+        _, classes, train, test = next(task for task in tables.tasks() if task.name == table)
+        kind = kind if classes else CascadeRegressor
+        split = datasets.Split(
+            *(p for t in (train, test) for p in (t.drop(columns="target"), t.target))
+        )
+    mine = shards.split(len(split.y))[shards.rank]
+    return kind, split._replace(X=split.X[mine].copy(), y=split.y[mine].copy())
+
+
+@contextmanager
+def _counting_waits(waits: list[float]) -> Iterator[None]:
+    """Lists the processor time of each exchange."""
+    counted = MPICommunicator._counted
+
+    @contextmanager
+    def timed(*arguments: Any, **named: Any) -> Iterator[None]:
+        start = time.process_time()
+        with counted(*arguments, **named):
+            yield
+        waits.append(time.process_time() - start)
+
+    with patch.multiple(MPICommunicator, _counted=timed, shared_buffer=Communicator.shared_buffer):
+        yield
+
+
+def _main() -> None:
+    names, seeds, compute, parameters = json.loads(sys.argv[1])
+    comm, runs = communicator(mpi := world()), []
+    load = lru_cache(1)(
+        partial(_load, shards=comm if parameters.get("data") == "sharded" else Communicator())
+    )
+    for table, seed in product(names, seeds):
+        kind, split = load(table)
+        model, waits = kind(comm=mpi, random_state=seed, **parameters), list[float]()
+        comm.allgather(None)
+        start, used = time.perf_counter(), time.process_time()
+        with _counting_waits(waits) if compute else nullcontext():
+            model.fit(split.X, split.y)
+        seconds, used = time.perf_counter() - start, time.process_time() - used
+        everyone = np.array(comm.allgather((seconds, used - sum(waits), used)))
+        if comm.rank == 0:
+            run = {"seconds": everyone[:, 0].max(), "compute": everyone[:, 1].max()}
+            run |= {"processor": everyone[:, 2].sum(), "history": model.history_}
+            runs.append(
+                run | {"score": model.score(split.X_test, split.y_test), "traffic": model.traffic_}
+            )
+    if comm.rank == 0:
+        print(json.dumps(runs))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Test accuracy against fit time, for hybridcc and its peers."""
+"""Accuracy against fit time, for hybridcc and its peers."""

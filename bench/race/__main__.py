@@ -1,6 +1,6 @@
-"""Sweeps every side's budget, prints the figures, and draws docs/race.png.
+"""Sweeps every side's budget on validation rows, tests the chosen ones, and draws docs/race.png.
 
-Usage: python -m bench.race [--seeds 3] [--plot FILE] [TABLE...]
+Usage: python -m bench.race [--seeds 10] [--plot FILE] [TABLE...]
 """
 
 import argparse
@@ -18,8 +18,11 @@ from matplotlib.figure import Figure
 from bench import datasets, peers
 from bench.race.entries import OURS, Entry, entries
 
-GOALS = {"letter": (0.975, 0.981), "satellite": (), "fashion": (0.893, 0.898)}
+TABLES = "letter", "satellite", "fashion"
+SWEEP_SEEDS = 3
+SLOW_SECONDS = 4  # A slower peer runs once.
 FANN_SECONDS = 10
+MATCHED = "PyTorch, quickest within 0.1 points of our defaults"
 
 
 class Point(NamedTuple):
@@ -28,14 +31,15 @@ class Point(NamedTuple):
     seconds: float
 
 
-def sweep(table: str, raw: datasets.Split, scaled: datasets.Split, seeds: int) -> list[Point]:
-    """Medians. The sides take turns, seed by seed; those that take seconds run once."""
-    runs: list[tuple[Entry, list[tuple[float, float]]]] = [
-        (e, []) for e in entries(table, raw.X.shape[1])
-    ]
+def measure(chosen: Sequence[Entry], raw: datasets.Split, seeds: int, slow: float) -> list[Point]:
+    """Medians. The sides take turns, seed by seed; a fit of over `slow` seconds is not repeated."""
+    runs: list[tuple[Entry, list[tuple[float, float]]]] = [(entry, []) for entry in chosen]
+    scaled = peers.standardised(raw)
     for seed in range(seeds):
         side = None
         for entry, results in runs:
+            if results and results[0][1] > slow:
+                continue
             split = raw if entry.side == OURS else scaled
             split = split._replace(X=split.X[: entry.rows], y=split.y[: entry.rows])
             if entry.side != side:
@@ -43,65 +47,36 @@ def sweep(table: str, raw: datasets.Split, scaled: datasets.Split, seeds: int) -
             if entry.side.startswith("PyTorch") and seed == 0:
                 entry.kind(0, **entry.settings | {"epochs": 0.2}).fit(split.X, split.y)  # Compiles.
             if entry.side == OURS != side:
-                entry.make(seed).fit(split.X, split.y)
-            if (
-                seed == 0
-                or entry.side == OURS
-                or entry.side.startswith("PyTorch")
-                or results[0][1] < 1
-            ):
-                results.append(peers.timed(entry.make(seed), split))
+                chosen[0].make(seed).fit(split.X, split.y)
+            results.append(peers.timed(entry.make(seed), split))
             side = entry.side
-    points = [Point(entry, *np.median(results, axis=0)) for entry, results in runs]
-    some = scaled._replace(X=scaled.X[:16_000], y=scaled.y[:16_000])
+    return [Point(entry, *np.median(results, axis=0)) for entry, results in runs]
+
+
+def sweep(table: str, split: datasets.Split) -> list[Point]:
+    points = measure(entries(table, split.X.shape[1]), split, SWEEP_SEEDS, slow=1)
+    some = peers.standardised(split._replace(X=split.X[:16_000], y=split.y[:16_000]))
     fann = Entry("FANN", peers.fann_curve, {})
     return points + [Point(fann, *row) for row in peers.fann_curve(some, 0, FANN_SECONDS)]
 
 
-def quickest(points: Sequence[Point], side: str, accuracy: float) -> Point | None:
-    able = [p for p in points if p.entry.side.startswith(side) and p.accuracy >= accuracy - 1e-9]
-    return min(able, key=lambda point: point.seconds, default=None)
+def choose(points: Sequence[Point]) -> dict[str, Entry]:
+    """The first point is hybridcc's defaults."""
+    chosen = {"hybridcc, defaults": points[0].entry}
+    libraries = dict.fromkeys(point.entry.side.partition(",")[0] for point in points)
+    for library in [name for name in libraries if name != "FANN"]:
+        own = [point for point in points if point.entry.side.startswith(library)]
+        best = max(own, key=lambda point: point.accuracy)
+        chosen[f"{library}, most accurate"] = best.entry
+        if library == "PyTorch":
+            enough = min(points[0].accuracy, best.accuracy) - 0.001
+            able = [point for point in own if point.accuracy >= enough]
+            chosen[MATCHED] = min(able, key=lambda point: point.seconds).entry
+    return chosen
 
 
-def describe(point: Point | None) -> str:
-    if point is None:
-        return "not reached"
-    side, _, settings, _ = point.entry
-    return f"{point.accuracy:.2%} in {point.seconds:.3f} s ({side}, {settings})"
-
-
-def report(points: Sequence[Point], goals: Sequence[float]) -> None:
-    for point in points:
-        if point.entry.side != "FANN":
-            print(" ", describe(point))
-    for goal in goals:
-        ours, theirs = quickest(points, OURS, goal), quickest(points, "PyTorch", goal)
-        print(f"to {goal:.1%}: {describe(ours)} against {describe(theirs)}")
-        if ours and theirs:
-            within = [p for p in points if p.entry.side == OURS and p.seconds <= theirs.seconds]
-            best = max((point.accuracy for point in within), default=0)
-            print(f"  {theirs.seconds / ours.seconds:.1f}× sooner; {best:.2%} in PyTorch's time")
-    best = max(point.accuracy for point in points)
-    for point in points:
-        ours = quickest(points, OURS, point.accuracy)
-        if point.accuracy >= best - 0.02 and (ours is None or ours.seconds > point.seconds):
-            print("unbeaten:", describe(point))
-
-
-def time_prediction(points: Sequence[Point], raw: datasets.Split, scaled: datasets.Split) -> None:
-    """The default cascade, beside each mode's smallest network that is about as accurate."""
-    default = points[0]
-    able = [
-        p
-        for p in points
-        if p.entry.side.startswith("PyTorch") and p.accuracy >= default.accuracy - 0.001
-    ]
-    contenders = [(default.entry, raw)]
-    for side in ("PyTorch, eager", "PyTorch, bfloat16"):
-        own = [point.entry for point in able if point.entry.side == side]
-        contenders += [
-            (entry, scaled) for entry in sorted(own, key=lambda e: e.settings["layers"])[:1]
-        ]
+def time_prediction(chosen: dict[str, Entry], raw: datasets.Split) -> None:
+    contenders = (chosen["hybridcc, defaults"], raw), (chosen[MATCHED], peers.standardised(raw))
     for entry, split in contenders:
         model, rows = (
             entry.make(1).fit(split.X, split.y),
@@ -139,7 +114,10 @@ def draw(axes: Axes, table: str, points: Sequence[Point]) -> None:
         label="hybridcc's defaults",
     )
     axes.set(
-        title=table, xlabel="fit time, s", ylabel="test accuracy, %", ylim=(top - 4, top + 0.2)
+        title=table,
+        xlabel="fit time, s",
+        ylabel="validation accuracy, %",
+        ylim=(top - 4, top + 0.2),
     )
     axes.grid(alpha=0.3)
     axes.legend(
@@ -149,8 +127,8 @@ def draw(axes: Axes, table: str, points: Sequence[Point]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(GOALS), help=", ".join(GOALS))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("tables", nargs="*", default=TABLES, help=", ".join(TABLES))
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--plot", type=Path, default=Path(__file__).parents[2] / "docs/race.png")
     options = parser.parse_args()
     figure = Figure(figsize=(4.8 * len(options.tables), 5.4), layout="constrained")
@@ -158,10 +136,12 @@ def main() -> None:
         options.tables, figure.subplots(1, len(options.tables), squeeze=False)[0], strict=True
     ):
         print(f"\n# {table}", flush=True)
-        scaled = peers.standardised(raw := getattr(datasets, table)())
-        points = sweep(table, raw, scaled, options.seeds)
-        report(points, GOALS[table])
-        time_prediction(points, raw, scaled)
+        raw = getattr(datasets, table)()
+        chosen = choose(points := sweep(table, datasets.for_validation(raw)))
+        tested = measure(list(chosen.values()), raw, options.seeds, SLOW_SECONDS)
+        for name, (entry, accuracy, seconds) in zip(chosen, tested, strict=True):
+            print(f"{name}: {accuracy:.2%} in {seconds:.3f} s ({entry.side}, {entry.settings})")
+        time_prediction(chosen, raw)
         draw(axes, table.replace("fashion", "Fashion-MNIST"), points)
     figure.savefig(options.plot, dpi=90)
 

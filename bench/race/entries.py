@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 
 # Units a block, blocks, steps a block, and any factor on the rates. A small table is swept without
-# its scouts.
+# cross-validation.
 _BUDGETS: dict[str, list[tuple[Any, ...]]] = {
     "letter": [
         (128, 1, 400), (128, 2, 300), (192, 2, 350), (192, 2, 500), (192, 2, 650), (192, 2, 834),
@@ -42,7 +42,7 @@ _BUDGETS: dict[str, list[tuple[Any, ...]]] = {
 }  # fmt: skip
 
 # Hidden layers, epochs, rate and batch.
-_RECIPES: dict[str, list[tuple[Any, ...]]] = {
+_NETWORKS: dict[str, list[tuple[Any, ...]]] = {
     "letter": [
         ((128, 128), 4, 0.03, 256), ((256, 256), 3, 0.02, 256), ((256, 256), 5, 0.02, 256),
         ((256, 256), 8, 0.025, 512), ((256, 256), 7, 0.02, 256), ((256, 256), 10, 0.02, 256),
@@ -74,8 +74,8 @@ def entries(table: str, columns: int) -> list[Entry]:
             Entry(OURS, CascadeClassifier, budget | {"early_stopping": table != "satellite"})
         )
     for mode in _MODES:
-        for recipe in _RECIPES[table]:
-            settings = dict(zip(("layers", "epochs", "rate", "batch"), recipe, strict=True))
+        for network in _NETWORKS[table]:
+            settings = dict(zip(("layers", "epochs", "rate", "batch"), network, strict=True))
             found.append(Entry(f"PyTorch, {mode}", _torch, settings | {"mode": mode}))
 
     large = table == "fashion"

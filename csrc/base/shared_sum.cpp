@@ -1,37 +1,57 @@
 #include "base/shared_sum.hpp"
 
-#include <thread>
+#include "base/wait.hpp"
 
 namespace hybridcc {
+namespace {
 
-// Sums take turns with two slots a rank, so a rank may post the next while others read this one.
+void add_to(std::int32_t* total, const std::int32_t* more, Range range) {
+#pragma omp simd
+  for (Index i = range.begin; i < range.end; ++i) total[i] += std::uint32_t(more[i]);
+}
+
+}  // namespace
+
 void SharedSum::add(std::span<std::int32_t> words) const {
-  const Index ranks = context_.ranks, slot_bytes = round_up(4 * std::ssize(words), kLine);
-  require(bytes(ranks, std::ssize(words)) <= std::ssize(memory_), "the shared buffer is too small");
+  const Index ranks = context_.ranks, own = context_.rank, count = std::ssize(words);
+  require(bytes(ranks, count) <= std::ssize(memory_), "the shared buffer is too small");
   const auto start = std::chrono::steady_clock::now();
-  const auto line = [&](Index rank) {
-    return reinterpret_cast<std::int64_t*>(&memory_[rank * kLine]);
-  };
-  const std::int64_t turn = *line(context_.rank);
-  const auto slot = [&](Index rank) {
+  const auto slot = [&](Index number) {
     return reinterpret_cast<std::int32_t*>(
-        &memory_[ranks * kLine + (2 * rank + turn % 2) * slot_bytes]);
+        &memory_[ranks * kLine + number * round_up(4 * count, kLine)]);
   };
-  std::ranges::copy(words, slot(context_.rank));
-  std::atomic_ref(*line(context_.rank)).store(turn + 1, std::memory_order_release);
-  for (Index rank = 0; rank < ranks; ++rank) {
-    if (rank == context_.rank) continue;
-    for (Index spins = 1; std::atomic_ref(*line(rank)).load(std::memory_order_acquire) <= turn;
-         ++spins) {
-      if (spins > 2000) std::this_thread::yield();
-      if (spins % 10'000 == 0 && context_.should_stop)
-        context_.should_stop();  // It throws on a signal.
+  if (ranks == 2) {  // With two slots each, one may post the next sum while the other reads this.
+    const Index turn = 2 * (line(own)[kSums] % 2);
+    std::ranges::copy(words, slot(turn + own));
+    meet();
+    add_to(words.data(), slot(turn + 1 - own), {0, count});
+  } else {  // Each adds up one slice of all ranks' words.
+    std::ranges::copy(words, slot(own));
+    meet();
+    const Range mine = split(count, own, ranks, kLine / 4);
+    for (Index rank = 0; rank < ranks; ++rank) {
+      if (rank != own) add_to(words.data(), slot(rank), mine);
     }
-    const std::int32_t* theirs = slot(rank);
-    for (std::size_t i = 0; i < words.size(); ++i) words[i] += std::uint32_t(theirs[i]);
+    std::copy_n(words.data() + mine.begin, mine.size(), slot(ranks) + mine.begin);
+    meet();
+    std::copy_n(slot(ranks), count, words.data());
   }
-  line(context_.rank)[1] +=
+  ++line(own)[kSums];
+  line(own)[kNanoseconds] +=
       std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+}
+
+void SharedSum::meet() const {
+  const auto meetings = [&](Index rank) { return std::atomic_ref(line(rank)[kMeetings]); };
+  const std::int64_t number = meetings(context_.rank).load(std::memory_order_relaxed) + 1;
+  meetings(context_.rank).store(number, std::memory_order_release);
+  for (Index rank = 0; rank < context_.ranks; ++rank) {
+    wait_until(
+        Waiter::spare, [&] { return meetings(rank).load(std::memory_order_acquire) >= number; },
+        [&] {
+          if (context_.should_stop) context_.should_stop();  // It throws on a signal.
+        });
+  }
 }
 
 }  // namespace hybridcc

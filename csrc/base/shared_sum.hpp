@@ -9,8 +9,9 @@ namespace hybridcc {
 class SharedSum {
  public:
   // Each rank has a line of 64 bytes. It starts with the sums taken, and the nanoseconds they took.
+  // Slots of words follow.
   static Index bytes(Index ranks, Index words) {
-    return ranks * (kLine + 2 * round_up(4 * words, kLine));
+    return ranks * kLine + (ranks + 2) * round_up(4 * words, kLine);
   }
 
   // The memory is zero, and aligned to 8 bytes.
@@ -22,6 +23,13 @@ class SharedSum {
 
  private:
   static constexpr Index kLine = 64;
+  enum { kSums, kNanoseconds, kMeetings };
+
+  std::int64_t* line(Index rank) const {
+    return reinterpret_cast<std::int64_t*>(&memory_[rank * kLine]);
+  }
+  void meet() const;
+
   std::span<std::uint8_t> memory_;
   const Context& context_;
 };

@@ -3,8 +3,7 @@
 #include <omp.h>
 #include <pthread.h>
 
-#include <thread>
-#include <vector>
+#include "base/wait.hpp"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -16,14 +15,7 @@ namespace {
 constexpr double kLeastFlopsAThread = 1e6;
 constexpr std::chrono::milliseconds kPollInterval{50};
 
-// Barriers come every few microseconds, so sleeping is too slow. OpenMP's own barrier spins for
-// milliseconds, which stalls a node that has more workers than cores; this one soon yields.
-template <class Condition>
-void wait_until(Condition done) {
-  for (int spins = 0; !done(); ++spins) {
-    if (spins > 2000) std::this_thread::yield();
-  }
-}
+constexpr std::uint64_t kDismissed = UINT64_MAX;
 
 // Decaying optimiser moments become subnormal, which many x86 cores handle a hundred times slower.
 class FlushSubnormals {
@@ -54,32 +46,86 @@ Team::Team(const Context& context, double flops, Index pieces)
     : context_(context),
       size_(int(std::max(
           1.0, std::min({flops / kLeastFlopsAThread, double(pieces), double(context.threads)})))),
+      slots_(size_ > 1 ? size_ : 0),
       next_poll_(std::chrono::steady_clock::now() + kPollInterval) {}
 
-void Team::run(const std::function<void(int)>& body) {
-  const auto work = [&](int thread) {
+void Team::lead(const std::function<void()>& body) {
+  if (size_ == 1) {
     [[maybe_unused]] const FlushSubnormals flush;
-    body(thread);
-  };
-  if (const int wanted = size_; wanted == 1) {
-    work(0);
-  } else {
-#pragma omp parallel num_threads(wanted)
-    {
-      // OMP_THREAD_LIMIT or an enclosing region may grant fewer threads.
-      if (omp_get_num_threads() != wanted) {
-#pragma omp single
-        size_ = omp_get_num_threads();
+    return body();
+  }
+  std::exception_ptr error;
+  std::atomic<int> left{0};
+  phase_ = 0;
+  for (Slot& slot : slots_) slot.state = 0;
+  // OMP_THREAD_LIMIT or an enclosing region may grant fewer threads. The leader makes up for them.
+#pragma omp parallel num_threads(size_)
+  {
+    [[maybe_unused]] const FlushSubnormals flush;
+    if (const int number = omp_get_thread_num(); number > 0) {
+      serve(number);
+      ++left;
+    } else {
+      try {
+        body();
+      } catch (...) {
+        error = std::current_exception();
       }
-      work(omp_get_thread_num());
+      phase_.store(kDismissed, std::memory_order_release);
+      // OpenMP's own wait would spin for milliseconds, perhaps on the core that the others need.
+      wait_until(Waiter::needed, [&] { return left == omp_get_num_threads() - 1; }, [] {});
+    }
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+void Team::share(Call call, const void* piece) {
+  if (size_ == 1) {
+    call(piece, 0);
+  } else {
+    call_ = call, piece_ = piece;
+    const std::uint64_t phase = phase_.load(std::memory_order_relaxed) + 1;
+    phase_.store(phase, std::memory_order_release);
+    call(piece, 0);
+    for (int number = 1; number < size_; ++number) try_piece(number, phase);
+    for (const Slot& slot : std::span(slots_).subspan(1)) {
+      wait_until(
+          Waiter::needed, [&] { return slot.state.load(std::memory_order_acquire) == 2 * phase; },
+          [&] { carry_on(); });
     }
   }
   if (error_) std::rethrow_exception(error_);
 }
 
-bool Team::carry_on(int thread) {
-  if (thread == 0) attempt([&] { poll(); });
-  return !failed();
+void Team::serve(int number) {
+  for (std::uint64_t seen = 0, phase = 0;; seen = phase) {
+    wait_until(
+        Waiter::spare, [&] { return (phase = phase_.load(std::memory_order_acquire)) != seen; },
+        [] {});
+    if (phase == kDismissed) return;
+    try_piece(number, phase);
+  }
+}
+
+void Team::try_piece(int number, std::uint64_t phase) {
+  std::atomic<std::uint64_t>& state = slots_[number].state;
+  std::uint64_t open = 2 * (phase - 1);
+  if (state.load(std::memory_order_relaxed) != open) return;
+  if (!state.compare_exchange_strong(open, open + 1, std::memory_order_acquire)) return;
+  call_(piece_, number);
+  state.store(2 * phase, std::memory_order_release);
+}
+
+bool Team::carry_on() {
+  if (std::this_thread::get_id() == leader_ && !error_) {
+    try {
+      poll();
+    } catch (...) {
+      error_ = std::current_exception();
+      failed_.store(true, std::memory_order_relaxed);
+    }
+  }
+  return !failed_.load(std::memory_order_relaxed);
 }
 
 bool Team::poll() {
@@ -91,35 +137,21 @@ bool Team::poll() {
   return stop_asked_;
 }
 
-void Team::follow() {
-  const unsigned seen = generation_.load(std::memory_order_relaxed);
-  arrived_.fetch_add(1, std::memory_order_release);
-  wait_until([&] { return generation_.load(std::memory_order_acquire) != seen; });
-}
-
-void Team::await_followers() {
-  wait_until([&] { return arrived_.load(std::memory_order_acquire) == size_ - 1; });
-  arrived_.store(0, std::memory_order_relaxed);
-}
-
 void run_tasks(const Context& context, Index count, double flops,
                const std::function<void(Index, const Context&)>& task) {
   Team team(context, flops, count);
   std::vector<std::exception_ptr> errors(team.size());
-  std::atomic<Index> claimed{0}, idle{0};
+  std::atomic<Index> claimed{0};
   std::atomic<bool> failed{false};
   team.run([&](int thread) {
     try {
       Context own;
-      own.should_stop = [&] { return !team.carry_on(thread) || failed; };
+      own.should_stop = [&] { return !team.carry_on() || failed; };
       for (Index i; !own.should_stop() && (i = claimed++) < count;) task(i, own);
     } catch (...) {
       errors[thread] = std::current_exception();
       failed = true;
     }
-    ++idle;
-    // Only this thread can hear the caller, so it listens until the last task is done.
-    if (thread == 0) wait_until([&] { return !team.carry_on(0) || idle == team.size(); });
   });
   for (const auto& error : errors) {
     if (error) std::rethrow_exception(error);

@@ -7,6 +7,8 @@
 #include <exception>
 #include <functional>
 #include <span>
+#include <thread>
+#include <vector>
 
 #include "base/matrix.hpp"
 
@@ -41,66 +43,61 @@ struct Context {
   std::function<PendingSum(std::span<std::int32_t>)> start_adding = {};
 };
 
+// The calling thread leads, and hands out phases. A phase has one piece for each thread, and the
+// leader takes any piece whose thread has not turned up. So a thread that has lost its core to
+// another process holds nobody up.
 class Team {
  public:
-  // Uses fewer threads than the context allows when `flops` between barriers is too little to
-  // share, or comes in too few `pieces`.
+  // Uses fewer threads than the context allows when the `flops` of a phase are too few to share,
+  // or come in too few `pieces`.
   Team(const Context& context, double flops, Index pieces = PTRDIFF_MAX);
-
-  // Runs body(thread) on every thread. Throws what a callback threw, once all have left.
-  // The body itself must not throw, so it must not allocate.
-  void run(const std::function<void(int)>& body);
 
   int size() const { return size_; }
 
-  // Waits for all threads. Thread 0 then runs `alone`, before any of them goes on.
-  // Returns false, on all threads alike, once a callback has thrown.
-  template <class Action>
-  [[nodiscard]] bool meet(int thread, Action&& alone) {
-    if (thread == 0) {
-      await_followers();
-      attempt(alone);
-      healthy_ = !failed();
-      generation_.fetch_add(1, std::memory_order_release);
-    } else {
-      follow();
-    }
-    return healthy_;
-  }
-  void meet(int thread) {
-    static_cast<void>(meet(thread, [] {}));
+  // Runs `body` on this thread, while the others stand by for its calls of `each`. It may throw.
+  void lead(const std::function<void()>& body);
+
+  // Calls piece(number) for each number below size(), and waits for all. Only within `lead`.
+  // A piece must not throw, so it must not allocate.
+  template <class Piece>
+  void each(const Piece& piece) {
+    share([](const void* self, int number) { (*static_cast<const Piece*>(self))(number); }, &piece);
   }
 
-  // For loops without barriers: lets thread 0 poll, and says whether to shrinkage on.
-  bool carry_on(int thread);
+  // Leads a single phase.
+  template <class Piece>
+  void run(const Piece& piece) {
+    lead([&] { each(piece); });
+  }
 
-  // Whether the caller has asked to stop. Only for thread 0, inside `meet`.
+  // For long pieces: lets the leader poll. False once that has thrown, which `each` then does.
+  bool carry_on();
+
+  // Whether the caller has asked to stop. Only for the leader.
   bool poll();
 
  private:
-  bool failed() const { return failed_.load(std::memory_order_relaxed); }
-  template <class Action>
-  void attempt(Action&& action) {
-    if (failed()) return;
-    try {
-      action();
-    } catch (...) {
-      error_ = std::current_exception();
-      failed_.store(true, std::memory_order_relaxed);
-    }
-  }
-  void follow();
-  void await_followers();
+  using Call = void (*)(const void*, int);
+  // Twice the number of the phase that is over, plus 1 while the next is being done.
+  struct alignas(64) Slot {
+    std::atomic<std::uint64_t> state{0};
+  };
+
+  void share(Call call, const void* piece);
+  void serve(int number);
+  void try_piece(int number, std::uint64_t phase);
 
   const Context& context_;
-  int size_;
-  bool stop_asked_ = false;
-  std::chrono::steady_clock::time_point next_poll_;
-  std::exception_ptr error_;
+  const int size_;
+  const std::thread::id leader_ = std::this_thread::get_id();
+  std::vector<Slot> slots_;
   std::atomic<bool> failed_{false};
-  alignas(64) std::atomic<int> arrived_{0};
-  alignas(64) std::atomic<unsigned> generation_{0};
-  bool healthy_ = true;
+  std::exception_ptr error_;
+  alignas(64) bool stop_asked_ = false;
+  std::chrono::steady_clock::time_point next_poll_;
+  alignas(64) std::atomic<std::uint64_t> phase_{0};
+  Call call_ = nullptr;
+  const void* piece_ = nullptr;
 };
 
 // Calls task(number, context) for each number below `count`, in order, as threads come free. A task

@@ -32,11 +32,20 @@ void with_values(const py::array& values, Call call) {
 void bind_inputs(py::module_& m) {
   m.def(
       "draw",
-      [](py::array rows, py::array weights, std::uint64_t seed, py::array out) {
-        without_gil(nn::draw, span<const std::int64_t>(rows), span<const double>(weights), seed,
+      [](const Engine& e, py::array rows, py::array weights, std::uint64_t seed, Index parts,
+         Index first, Index last, py::array out) {
+        without_gil(nn::draw, e.context, span<const std::int64_t>(rows),
+                    span<const double>(weights), seed, parts, Range{first, last},
+                    view<std::int64_t>(out));
+      },
+      "engine"_a, "rows"_a, "weights"_a, "seed"_a, "parts"_a, "first"_a, "last"_a, "out"_a);
+  m.def(
+      "sort_hashes",
+      [](const Engine& e, py::array hashes, py::array out) {
+        without_gil(nn::sort_hashes, e.context, span<const std::uint64_t>(hashes),
                     span<std::int64_t>(out));
       },
-      "rows"_a, "weights"_a, "seed"_a, "out"_a);
+      "engine"_a, "hashes"_a, "out"_a);
   m.def(
       "hash_rows",
       [](const Engine& e, py::array table, py::array out) {
@@ -146,7 +155,8 @@ void bind_block(py::module_& m) {
       [](const Engine& e, const Arrays& parts, py::array targets, float smoothing,
          py::array batches, const nn::BlockSettings& settings, py::array units, py::array output,
          py::array bias, py::array frozen_outputs, float shrinkage, const nn::Layer* frozen_layer,
-         Index period, float share, std::optional<py::array> memory) {
+         Index micro_batches, double share, Index period, std::optional<py::array> memory,
+         Index steps, std::function<void(Index)> refill) {
         Context context = e.context;
         if (memory)
           context.add_over_ranks =
@@ -156,17 +166,14 @@ void bind_block(py::module_& m) {
                               shrinkage,          frozen_layer ? &frozen_layer->weights : nullptr};
         return without_gil(nn::train_block, e.kernels, context, features(e.kernels, parts),
                            goal(targets, smoothing), view<const std::int64_t>(batches), settings,
-                           block, nn::Averaging{period, share});
+                           block, nn::Sharing{micro_batches, share, period},
+                           nn::Window{steps, refill});
       },
       "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a,
       "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "shrinkage"_a,
-      "frozen_layer"_a = py::none(), "period"_a = 0, "share"_a = 1, "shared_buffer"_a = py::none());
-  m.def(
-      "shared_sum_bytes",
-      [](Index ranks, Index batch, Index outputs) {
-        return SharedSum::bytes(ranks, batch * round_up(outputs, simd::kPanel) + 1);
-      },
-      "ranks"_a, "batch"_a, "outputs"_a);
+      "frozen_layer"_a = py::none(), "micro_batches"_a = 1, "share"_a = 1, "period"_a = 0,
+      "shared_buffer"_a = py::none(), "steps"_a = 0, "refill"_a = py::none());
+  m.def("shared_sum_bytes", &SharedSum::bytes, "ranks"_a, "words"_a);
 }
 
 void bind_classic(py::module_& m) {

@@ -21,7 +21,7 @@ bool Averager::after_step(double pace, bool last, bool wants_to_stop) {
   drift_ += pace;
   const bool arrives = pending_ && (last || ++waited_ == kLag);
   if (arrives) finish(false);
-  if (last || stopped_ || settings_.period == 0) {
+  if (last || stopped_) {
     start(wants_to_stop);
     finish(true);
     return true;

@@ -54,10 +54,14 @@ class Trainer {
   }
 
   std::vector<double> run() {
-    team_.run([&](int thread) {
-      if (!team_.meet(thread, [&] { share_first_layer(); })) return;
-      while (forward(thread) && find_errors(thread) && !done_ && backward(thread) &&
-             update(thread) && !done_) {
+    share_first_layer();
+    team_.lead([&] {
+      while (!done_) {
+        forward();
+        find_errors();
+        if (done_) break;
+        backward();
+        update();
       }
     });
     for (int thread = 0; thread < std::ssize(int8_); ++thread)
@@ -133,33 +137,41 @@ class Trainer {
     }
   }
 
-  bool forward(int thread) {
-    lookahead(thread) = next_rows(thread);
-    if (int8_.empty()) load(thread);
-    bool healthy = !int8_.empty() || team_.meet(thread, [&] {
-      if (!convolver_ || context_.ranks == 1) return;
+  void forward() {
+    if (int8_.empty()) team_.each([&](int thread) { load(thread); });
+    if (convolver_ && context_.ranks > 1) {
       swap(signals_.front().values, our_images(), {0, signals_.front().values.stride});
       signals_.front().set_constant();
-    });
-    for (std::size_t l = 0; healthy && l < layers_.size(); ++l) {
-      const Signals& out = signals_[l + 1];
-      if (l > 0 || int8_.empty()) {
-        layers_[l].forward(thread, team_.size(), batch(), signals_[l], out);
-      } else if (const Index col = own_units(thread).begin; own_units(thread).size() > 0) {
-        int8_[thread].forward(0, features_, {rows_[0], std::size_t(batch())}, 0, job_.activation,
-                              as_grid(out.values, 0, kPanel + col), as_grid(out.deltas, 0, col),
-                              &lookahead(thread));
-      }
-      healthy = team_.meet(thread, [&] {
-        if (!shared_[l]) return;
-        swap(out.values, {0, batch()}, columns(l, kPanel));
-        out.set_constant();
-      });
     }
-    return healthy;
+    for (std::size_t l = 0; l < layers_.size(); ++l) {
+      team_.each([&](int thread) { forward(thread, l); });
+      if (!shared_[l]) continue;
+      swap(signals_[l + 1].values, {0, batch()}, columns(l, kPanel));
+      signals_[l + 1].set_constant();
+    }
   }
 
-  bool find_errors(int thread) {
+  void forward(int thread, std::size_t l) {
+    const Signals& out = signals_[l + 1];
+    if (l == 0) lookahead(thread) = next_rows(thread);
+    if (l > 0 || int8_.empty()) {
+      layers_[l].forward(thread, team_.size(), batch(), signals_[l], out);
+    } else if (const Index col = own_units(thread).begin; own_units(thread).size() > 0) {
+      int8_[thread].forward(0, features_, {rows_[0], std::size_t(batch())}, 0, job_.activation,
+                            as_grid(out.values, 0, kPanel + col), as_grid(out.deltas, 0, col),
+                            &lookahead(thread));
+    }
+  }
+
+  void find_errors() {
+    team_.each([&](int thread) { find_errors(thread); });
+    error_ = std::accumulate(row_errors_.begin(), row_errors_.begin() + batch(), error_);
+    if (batch_.end < std::ssize(order_)) return;
+    errors_.push_back(std::exchange(error_, 0) / double(order_.size() * signals_.back().units));
+    done_ = !(errors_.back() > settings_.error_goal);
+  }
+
+  void find_errors(int thread) {
     const Signals& out = signals_.back();
     const Range mine = split(batch(), thread, team_.size(), kStrip);
     kernels_.softmax(out.row(mine.begin), mine.size(), out.units, out.values.stride, 0);
@@ -178,37 +190,47 @@ class Trainer {
       for (Index j = 0; j < out.units; ++j) deltas[j] = weight * (shares[j] - floor);
       std::fill(deltas + out.units, deltas + round_up(out.units, kPanel), 0.0f);
     }
-    return team_.meet(thread, [&] {
-      error_ = std::accumulate(row_errors_.begin(), row_errors_.begin() + batch(), error_);
-      if (batch_.end < std::ssize(order_)) return;
-      errors_.push_back(std::exchange(error_, 0) / double(order_.size() * out.units));
-      done_ = !(errors_.back() > settings_.error_goal);
+  }
+
+  void backward() {
+    for (std::size_t l = layers_.size() - 1; l > 0; --l) {
+      team_.each([&](int thread) {
+        const Range panels = split(layers_[l - 1].ours, thread, team_.size());
+        layers_[l].backward(panels, batch(), signals_[l], signals_[l + 1]);
+      });
+      if (l > 1 && shared_[l - 1]) swap(signals_[l].deltas, {0, batch()}, columns(l - 1, 0));
+    }
+    if (!convolver_) return;
+    team_.each([&](int thread) {
+      const Signals& in = signals_.front();
+      const Range panels = split(ceil_div(in.units, kPanel), thread, team_.size());
+      for (Index i = 0; i < batch(); ++i) {
+        std::fill_n(in.deltas[i] + panels.begin * kPanel, panels.size() * kPanel, 1.0f);
+      }
+      layers_.front().backward(panels, batch(), in, signals_[1]);
     });
   }
 
-  bool backward(int thread) {
-    for (std::size_t l = layers_.size() - 1; l > 0; --l) {
-      const Range panels = split(layers_[l - 1].ours, thread, team_.size());
-      layers_[l].backward(panels, batch(), signals_[l], signals_[l + 1]);
-      const auto swap_deltas = [&] {
-        if (l > 1 && shared_[l - 1]) swap(signals_[l].deltas, {0, batch()}, columns(l - 1, 0));
-      };
-      if (!team_.meet(thread, swap_deltas)) return false;
+  void update() {
+    team_.each([&](int thread) { update(thread); });
+    for (std::size_t l = 1; l < layers_.size(); ++l) {
+      if (shared_[l]) swap_weights(l);
     }
-    if (!convolver_) return true;
-    const Signals& in = signals_.front();
-    const Range panels = split(ceil_div(in.units, kPanel), thread, team_.size());
-    for (Index i = 0; i < batch(); ++i) {
-      std::fill_n(in.deltas[i] + panels.begin * kPanel, panels.size() * kPanel, 1.0f);
+    if (convolver_) {
+      const std::span<std::int32_t> sums = convolver_->collect();
+      if (context_.ranks > 1) context_.add_over_ranks(sums);
+      convolver_->update(descent_);
     }
-    layers_.front().backward(panels, batch(), in, signals_[1]);
-    team_.meet(thread);
-    const Range mine = split(our_images(), thread, team_.size());
-    for (Index i = mine.begin; i < mine.end; ++i) convolver_->backward(thread, i, in.deltas[i]);
-    return true;
+    // One rank alone may not stop, since the others would wait for it.
+    const bool asked = team_.poll() && context_.ranks == 1;
+    done_ = ++step_ == settings_.epochs * steps_an_epoch_ || asked;
+    begin_step();
   }
 
-  bool update(int thread) {
+  void update(int thread) {
+    const Range images = convolver_ ? split(our_images(), thread, team_.size()) : Range{0, 0};
+    for (Index i = images.begin; i < images.end; ++i)
+      convolver_->backward(thread, i, signals_.front().deltas[i]);
     if (!int8_.empty() && own_units(thread).size() > 0) {
       int8_[thread].update(0, batch(), as_grid(signals_[1].deltas, 0, own_units(thread).begin),
                            descent_, &lookahead(thread));
@@ -217,20 +239,6 @@ class Trainer {
       layers_[l].update(thread, team_.size(), batch(), signals_[l], signals_[l + 1], descent_,
                         &lookahead(thread));
     }
-    return team_.meet(thread, [&] {
-      for (std::size_t l = 1; l < layers_.size(); ++l) {
-        if (shared_[l]) swap_weights(l);
-      }
-      if (convolver_) {
-        const std::span<std::int32_t> sums = convolver_->collect();
-        if (context_.ranks > 1) context_.add_over_ranks(sums);
-        convolver_->update(descent_);
-      }
-      // One rank alone may not stop, since the others would wait for it.
-      const bool asked = team_.poll() && context_.ranks == 1;
-      done_ = ++step_ == settings_.epochs * steps_an_epoch_ || asked;
-      begin_step();
-    });
   }
 
   simd::Lookahead next_rows(int thread) const {

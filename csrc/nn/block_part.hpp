@@ -1,9 +1,10 @@
 // One step of block training, for some of the units. Only for block.cpp.
 #pragma once
 
+#include <array>
 #include <optional>
 
-#include "nn/block.hpp"
+#include "nn/gradient.hpp"
 #include "nn/int8_layer.hpp"
 
 namespace hybridcc::nn::detail {
@@ -15,7 +16,7 @@ struct Job {
   const simd::Kernels& kernels;
   const Features& features;
   const Goal& goal;
-  View<const std::int64_t> batches;
+  View<const std::int64_t> batches;  // A row for each micro-batch.
   const BlockSettings& settings;
 };
 
@@ -47,10 +48,10 @@ class Part {
     for (Index panel = 0; panel < deltas_.count; ++panel) transpose_output(panel);
   }
 
-  // These units' share of the outputs, in fixed point. One spare row follows. Steps take turns
+  // These units' share of the outputs, in fixed point. One spare row follows. Batches take turns
   // with two arrays, so a part may start the next while others still read this one.
-  View<std::int32_t> sums(Index step) const {
-    return {sums_[step % 2 * (batch_ + 1)], batch_, sums_.cols, sums_.stride};
+  View<std::int32_t> sums(Index turn) const {
+    return {sums_[turn % 2 * (batch_ + 1)], batch_, sums_.cols, sums_.stride};
   }
 
   void write_back() const {
@@ -85,9 +86,10 @@ class Part {
     for (Index panel = 0; panel < deltas_.count; ++panel) transpose_output(panel);
   }
 
-  void forward(int thread, Index step) {
+  // `next` is the batch that this part will see after this one, if there is such a batch.
+  void forward(int thread, Index turn, Index batch, Index next) {
     const Range rows = own_rows(thread);
-    const RowNumbers mine = batch_rows(step, rows);
+    const RowNumbers mine = batch_rows(batch, rows);
     for (const auto row : mine) {  // find_errors will want these.
       if (!block_.frozen_weights) {
         __builtin_prefetch(block_.frozen_outputs[row]);
@@ -96,10 +98,10 @@ class Part {
       __builtin_prefetch(goal_.labels.empty() ? static_cast<const void*>(goal_.values[row])
                                               : &goal_.labels[row]);
     }
-    const View<std::int32_t> out = sums(step);
-    // Quantised rows are small enough to fetch a whole step ahead.
+    const View<std::int32_t> out = sums(turn);
+    // Quantised rows are small enough to fetch a whole batch ahead.
     simd::Lookahead& lookahead = lookaheads_[thread].lines;
-    if (int8_) lookahead = features_.lookahead(batch_rows(step + 1, rows), lines_[thread]);
+    if (int8_) lookahead = features_.lookahead(batch_rows(next, rows), lines_[thread]);
     for (Index done = 0; done < rows.size() || (int8_ && done == 0); done += kGathered) {
       const RowNumbers group = take(mine, done, kGathered);
       const Index first = rows.begin + done, count = std::ssize(group);
@@ -110,9 +112,9 @@ class Part {
                  block_.frozen_weights) {  // There may be more ranks than panels.
         features_.gather(group, inputs_, first);
         const bool last = done + count == rows.size();
-        lookahead = features_.lookahead(last ? take(batch_rows(step + 1, rows), 0, kGathered)
-                                             : take(mine, done + count, kGathered),
-                                        lines_[thread]);
+        lookahead = features_.lookahead(
+            last ? take(batch_rows(next, rows), 0, kGathered) : take(mine, done + count, kGathered),
+            lines_[thread]);
         kernels_.activate({as_left(inputs_, first), units_.weights.grid(), count, inputs_.cols,
                            deltas_.count, &lookahead},
                           simd::Activation::gelu, as_grid(hidden_, first), deltas_.grid(first));
@@ -136,11 +138,11 @@ class Part {
 
   // Leaves the loss's derivative by each output in errors_, and by each unit's sum in deltas_. The
   // outputs are the total of the sums of `parts`.
-  void find_errors(int thread, Index step, std::span<const Part> parts) {
+  void find_errors(int thread, Index turn, Index batch, std::span<const Part> parts) {
     const Range rows = own_rows(thread);
-    const std::int64_t* numbers = batches_[step];
+    const std::int64_t* numbers = batches_[batch];
     const std::int32_t* sums[kMostParts];
-    for (std::size_t i = 0; i < parts.size(); ++i) sums[i] = parts[i].sums(step)[rows.begin];
+    for (std::size_t i = 0; i < parts.size(); ++i) sums[i] = parts[i].sums(turn)[rows.begin];
     const bool cached = !block_.frozen_weights;
     kernels_.finish({errors_[rows.begin], sums, std::ssize(parts), bias_.weights.grid().data,
                      cached ? block_.frozen_outputs.data : frozen_[rows.begin],
@@ -161,52 +163,100 @@ class Part {
                            deltas_.grid(rows.begin));
   }
 
-  void update(int thread, Index step) {
-    const Descent& descent = settings_.descent;
-    update_units(thread, descent.at(step, batches_.rows, batch_, settings_.unit_rate));
-    simd::Step outer = descent.at(step, batches_.rows, batch_, settings_.output_rate);
-    update_output(thread, outer);
-    if (thread == 0) {
-      outer.ridge = 0, outer.keep = 1;
-      bias_.update(kernels_, {kOnes, as_grid(errors_), 1, batch_, bias_.weights.count}, outer, 0,
-                   0);
+  // Steps down the gradient of the latest batch.
+  void update(int thread, Index step, Index steps) {
+    const auto [inner, outer, plain] = rates(step, steps, 1.0f / float(batch_));
+    if (int8_) int8_->update(thread, batch_, deltas_.grid(), inner, &lookaheads_[thread].lines);
+    each_unit_product(thread, [&](const simd::Product& product, Index row, Index panel) {
+      units_.update(kernels_, product, inner, row, panel);
+    });
+    output_.update(kernels_, output_product(thread), outer, own_output_rows(thread).begin, 0);
+    if (thread == 0) bias_.update(kernels_, bias_product(), plain, 0, 0);
+    transpose_own_output(thread);
+  }
+
+  // Adds that gradient to `sums` instead. Of a block's parts, only one may add the bias's.
+  void add_gradient(int thread, float scale, const GradientGrids& sums, bool with_bias) {
+    if (int8_) {
+      int8_->add_gradient(thread, batch_, deltas_.grid(), scale, sums.units,
+                          &lookaheads_[thread].lines);
     }
+    each_unit_product(thread, [&](const simd::Product& product, Index row, Index panel) {
+      kernels_.add_gradient(product, scale, from(sums.units, row, panel));
+    });
+    kernels_.add_gradient(output_product(thread), scale,
+                          from(sums.output, own_output_rows(thread).begin, 0));
+    if (thread == 0 && with_bias) kernels_.add_gradient(bias_product(), scale, sums.bias);
+  }
+
+  void update_from(int thread, Index step, Index steps, const GradientGrids& sums) {
+    const auto [inner, outer, plain] = rates(step, steps, 1 / simd::kGradientScale);
+    if (int8_) int8_->update_from(thread, sums.units, inner);
+    each_unit_product(thread, [&](const simd::Product& p, Index row, Index panel) {
+      units_.update_from(kernels_, sums.units, {row, row + p.rows}, {panel, panel + p.panels},
+                         inner);
+    });
+    const Range panels{0, output_.weights.count};
+    output_.update_from(kernels_, sums.output, own_output_rows(thread), panels, outer);
+    if (thread == 0) bias_.update_from(kernels_, sums.bias, {0, 1}, panels, plain);
+    transpose_own_output(thread);
   }
 
  private:
   // Rows gathered at once. They wait in L2 beside the weights, as do the next ones.
   static constexpr Index kGathered = kGroup / 2;
 
-  RowNumbers batch_rows(Index step, Range rows) const {
-    if (step == batches_.rows) return {};
-    return {batches_[step] + rows.begin, std::size_t(rows.size())};
+  RowNumbers batch_rows(Index batch, Range rows) const {
+    if (batch >= batches_.rows) return {};
+    return {batches_[batch] + rows.begin, std::size_t(rows.size())};
   }
 
   Range own_rows(int thread) const { return split(batch_, thread, threads_, kInt8Rows); }
+  Range own_output_rows(int thread) const {
+    return split(block_.output.rows, thread, threads_, kPanel);
+  }
 
-  // Threads share the features where there are enough of them, and otherwise the units.
-  void update_units(int thread, const simd::Step& step) {
-    if (int8_)
-      return int8_->update(thread, batch_, deltas_.grid(), step, &lookaheads_[thread].lines);
-    const Index width = block_.units.rows;
+  // For the units, the output weights and the bias, which is not penalised.
+  std::array<simd::Step, 3> rates(Index step, Index steps, float gradient_scale) const {
+    const auto at = [&](float rate) {
+      simd::Step found = settings_.descent.at(step, steps, 1, rate);
+      found.gradient_scale = gradient_scale;
+      return found;
+    };
+    const simd::Step outer = at(settings_.output_rate);
+    simd::Step plain = outer;
+    plain.ridge = 0, plain.keep = 1;
+    return {at(settings_.unit_rate), outer, plain};
+  }
+
+  // Calls visit(product, row, panel) for this thread's tiles of the float units' gradient. Threads
+  // share the features where there are enough of them, and otherwise the units.
+  template <class Visit>
+  void each_unit_product(int thread, Visit visit) const {
+    const Index width = units_.weights.rows;
     const bool wide = width >= 4 * kGroup * threads_ || deltas_.count % threads_ != 0;
     const Range rows = wide ? split(width, thread, threads_, kStrip) : Range{0, width};
     const Range panels = wide ? Range{0, deltas_.count} : split(deltas_.count, thread, threads_);
     for (Index row = rows.begin; row < rows.end; row += kGroup) {
-      units_.update(kernels_,
-                    {transposed(inputs_, row), deltas_.grid(0, panels.begin),
-                     std::min(kGroup, rows.end - row), batch_, panels.size()},
-                    step, row, panels.begin);
+      visit({transposed(inputs_, row), deltas_.grid(0, panels.begin),
+             std::min(kGroup, rows.end - row), batch_, panels.size()},
+            row, panels.begin);
     }
   }
 
-  void update_output(int thread, const simd::Step& step) {
-    const Range rows = split(block_.output.rows, thread, threads_, kPanel);
+  simd::Product output_product(int thread) const {
+    const Range rows = own_output_rows(thread);
     const simd::Left values =
         direct_ ? transposed(inputs_, 1 + rows.begin) : transposed(hidden_, rows.begin);
-    output_.update(kernels_, {values, as_grid(errors_), rows.size(), batch_, output_.weights.count},
-                   step, rows.begin, 0);
-    if (direct_) return;
+    return {values, as_grid(errors_), rows.size(), batch_, output_.weights.count};
+  }
+
+  simd::Product bias_product() const {
+    return {kOnes, as_grid(errors_), 1, batch_, bias_.weights.count};
+  }
+
+  void transpose_own_output(int thread) {
+    const Range rows = direct_ ? Range{0, 0} : own_output_rows(thread);
     for (Index row = rows.begin; row < rows.end; row += kPanel) transpose_output(row / kPanel);
   }
 

@@ -220,7 +220,7 @@ void convolve(const simd::Kernels& kernels, const Context& context, const Convol
   Team team(context, convolver.flops() * images.rows, threads);
   team.run([&](int thread) {
     const Range mine = split(images.rows, thread, team.size());
-    for (Index i = mine.begin; i < mine.end && team.carry_on(thread); ++i) {
+    for (Index i = mine.begin; i < mine.end && team.carry_on(); ++i) {
       convolver.forward(thread, thread, images[i], {}, features[i]);
     }
   });

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "base/team.hpp"
 #include "nn/layout.hpp"
 
 namespace hybridcc::nn {
@@ -44,6 +45,14 @@ struct Parameters {
               Index row, Index panel) const {
     kernels.descend(product, step, weights.grid(row, panel), mean.grid(row, panel).data,
                     square.grid(row, panel).data);
+  }
+
+  // Steps some of the weights, down integer sums that are laid out like all of them.
+  void update_from(const simd::Kernels& kernels, simd::Grid sums, Range rows, Range panels,
+                   const simd::Step& step) const {
+    const auto corner = [&](const Panels& all) { return all.grid(rows.begin, panels.begin); };
+    kernels.descend_sums(from(sums, rows.begin, panels.begin), rows.size(), panels.size(), step,
+                         corner(weights), corner(mean).data, corner(square).data);
   }
 
   Panels weights, mean, square;

@@ -44,7 +44,7 @@ void run_layers(const simd::Kernels& kernels, const Context& context, Index widt
   };
   team.run([&](int thread) {
     const View<float> mine{values[thread * group], group, values.cols, values.stride};
-    for (Range next = claim(); next.size() > 0 && team.carry_on(thread);) {
+    for (Range next = claim(); next.size() > 0 && team.carry_on();) {
       const Range rows = std::exchange(next, claim());
       simd::Lookahead ahead = fill(rows, next, mine, lines[thread]);
       for (const Layer* layer : layers) {
@@ -116,7 +116,7 @@ void freeze(const simd::Kernels& kernels, const Context& context, const Features
   team.run([&](int thread) {
     const Range all = split(out.rows, thread, team.size());
     const Index mine = thread * kGroup;
-    for (Index done = all.begin; done < all.end && team.carry_on(thread); done += kGroup) {
+    for (Index done = all.begin; done < all.end && team.carry_on(); done += kGroup) {
       const RowNumbers rows = take(numbers, done, std::min(kGroup, all.end - done));
       const Index count = std::ssize(rows);
       simd::Lookahead ahead =

@@ -77,33 +77,61 @@ void Int8Layer::forward(int thread, const Features& features, RowNumbers rows, I
   }
 }
 
-void Int8Layer::update(int thread, Index batch, simd::Grid deltas, const simd::Step& step,
-                       simd::Lookahead* lookahead) {
+simd::Int8Gradient Int8Layer::gradient(int thread, Index batch, simd::Lookahead* lookahead) const {
+  const Own& own = threads_[thread];
+  const Range mine = split(words_, thread, std::ssize(threads_));
+  return {{planes_.data, planes_.stride},
+          {own.deltas.grid(), own.scales[kDeltas], own.sums[kDeltas]},
+          mine.begin,
+          mine.end,
+          ceil_div(batch, 4),
+          rounded_.count,
+          lookahead};
+}
+
+simd::Int8Gradient Int8Layer::rounded_gradient(int thread, Index batch, simd::Grid deltas,
+                                               simd::Lookahead* lookahead) const {
+  const simd::Int8Gradient found = gradient(thread, batch, lookahead);
+  kernels_.round_to_quads(deltas, row_scales_.data, batch, rounded_.count, found.deltas);
+  return found;
+}
+
+void Int8Layer::descend(int thread, const simd::Int8Gradient& product, simd::Grid sums,
+                        const simd::Step& step) {
   Own& own = threads_[thread];
-  const simd::Quads quads{own.deltas.grid(), own.scales[kDeltas], own.sums[kDeltas]};
-  kernels_.round_to_quads(deltas, row_scales_.data, batch, rounded_.count, quads);
   // The new weights are rounded as they are made, so their scale comes from the old ones.
   for (Index j = 0; j < own.scales.cols; ++j) {
     own.scales[kWeights][j] =
         (own.scales[kTop][j] + step.rate * 0.01f + 1e-20f) * (1.02f / simd::kLargestQuad);
     own.scales[kShare][j] = 0;
   }
-  const Range mine = split(words_, thread, std::ssize(threads_));
-  kernels_.descend_int8({{planes_.data, planes_.stride},
-                         quads,
+  kernels_.descend_int8({product,
+                         sums,
                          {rounded_.grid(), own.scales[kWeights], own.sums[kShare]},
                          weights_.weights.grid(),
                          weights_.mean.grid().data,
                          weights_.square.grid().data,
-                         own.scales[kShare],
-                         mine.begin,
-                         mine.end,
-                         ceil_div(batch, 4),
-                         rounded_.count,
-                         lookahead},
+                         own.scales[kShare]},
                         step);
-  if (thread == 0) bias_.update(kernels_, {kOnes, deltas, 1, batch, rounded_.count}, step, 0, 0);
   own.stale = true;
+}
+
+void Int8Layer::update(int thread, Index batch, simd::Grid deltas, const simd::Step& step,
+                       simd::Lookahead* lookahead) {
+  descend(thread, rounded_gradient(thread, batch, deltas, lookahead), {}, step);
+  if (thread == 0) bias_.update(kernels_, {kOnes, deltas, 1, batch, rounded_.count}, step, 0, 0);
+}
+
+void Int8Layer::add_gradient(int thread, Index batch, simd::Grid deltas, float scale,
+                             simd::Grid sums, simd::Lookahead* lookahead) {
+  kernels_.add_gradient_int8(rounded_gradient(thread, batch, deltas, lookahead), scale,
+                             from(sums, 1, 0));
+  if (thread == 0) kernels_.add_gradient({kOnes, deltas, 1, batch, rounded_.count}, scale, sums);
+}
+
+void Int8Layer::update_from(int thread, simd::Grid sums, const simd::Step& step) {
+  descend(thread, gradient(thread, 0, nullptr), from(sums, 1, 0), step);
+  if (thread == 0) bias_.update_from(kernels_, sums, {0, 1}, {0, rounded_.count}, step);
 }
 
 std::vector<std::span<float>> Int8Layer::runs() const {

@@ -22,6 +22,11 @@ class Int8Layer {
   // All threads must have gone forward before this, and must finish it before they do so again.
   void update(int thread, Index batch, simd::Grid deltas, const simd::Step&, simd::Lookahead*);
 
+  // `update` in two halves, with integer `sums` between them. Their first row is for the bias.
+  void add_gradient(int thread, Index batch, simd::Grid deltas, float scale, simd::Grid sums,
+                    simd::Lookahead*);
+  void update_from(int thread, simd::Grid sums, const simd::Step&);
+
   // The bias and the other weights, a panel at a time. After changing them, call `round`.
   std::vector<std::span<float>> runs() const;
   void round();
@@ -40,6 +45,11 @@ class Int8Layer {
     bool stale = false;  // Whether an update has come since the threads' shares were added.
   };
   enum { kWeights, kDeltas, kShare, kTop };
+
+  simd::Int8Gradient gradient(int thread, Index batch, simd::Lookahead*) const;
+  simd::Int8Gradient rounded_gradient(int thread, Index batch, simd::Grid deltas,
+                                      simd::Lookahead*) const;
+  void descend(int thread, const simd::Int8Gradient&, simd::Grid sums, const simd::Step&);
 
   const simd::Kernels& kernels_;
   Index inputs_, words_, chunks_, quads_;

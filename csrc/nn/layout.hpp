@@ -36,6 +36,11 @@ inline simd::Grid as_grid(View<float> m, Index row = 0, Index col = 0) {
   return {m[row] + col, m.stride, kPanel};
 }
 
+inline simd::Grid from(simd::Grid grid, Index row, Index panel) {
+  return {grid.data + row * grid.row_step + panel * grid.panel_step, grid.row_step,
+          grid.panel_step};
+}
+
 // A matrix stored as one contiguous slab for each kPanel columns, padded with zeros.
 class Panels {
  public:

@@ -168,7 +168,7 @@ void Gaussians::respond(const simd::Kernels& kernels, const Context& context,
   team.run([&](int thread) {
     const Range rows = split(inputs.rows, thread, team.size(), kStrip);
     const Index mine = thread * group;
-    for (Index first = rows.begin; first < rows.end && team.carry_on(thread); first += group) {
+    for (Index first = rows.begin; first < rows.end && team.carry_on(); first += group) {
       const Index count = std::min(group, rows.end - first);
       for (Index i = 0; i < count; ++i) {
         const float* x = inputs[first + i];
@@ -196,7 +196,7 @@ void add_gram(const simd::Kernels& kernels, const Context& context, View<const f
     const Index mine = thread * kPanel;
     for (Index panel; (panel = packed.count - 1 - context.rank - context.ranks * claimed++) >= 0;) {
       const Index top = panel * kPanel, height = std::min(kPanel, sums.rows - top);
-      for (Index row = 0; row < values.rows && team.carry_on(thread); row += kDepth) {
+      for (Index row = 0; row < values.rows && team.carry_on(); row += kDepth) {
         kernels.assign({{packed.grid(row, panel).data, 1, kPanel},
                         packed.grid(row),
                         height,

@@ -41,14 +41,14 @@ class Sweep {
   // one thread of each rank. Ends when that returns false.
   template <class Add, class Conclude>
   void repeat(Add add, Conclude conclude) {
-    bool again = true;
     const Range ours = split(slices_, context_.rank % replicas_, replicas_);
-    team_.run([&](int thread) {
-      const Range mine = split(ours.size(), thread, team_.size());
-      const auto end_epoch = [&] { again = conclude(View<const float>(total_), combine(ours)); };
+    team_.lead([&] {
       do {
-        for (Index i = mine.begin; i < mine.end; ++i) sum_slice(thread, ours.begin + i, add);
-      } while (team_.meet(thread, end_epoch) && again);
+        team_.each([&](int thread) {
+          const Range mine = split(ours, thread, team_.size());
+          for (Index slice = mine.begin; slice < mine.end; ++slice) sum_slice(thread, slice, add);
+        });
+      } while (conclude(View<const float>(total_), combine(ours)));
     });
   }
 
@@ -60,7 +60,7 @@ class Sweep {
     const View<float> sums{parts_[slice], total_.rows, total_.cols, total_.cols};
     std::fill_n(sums.data, parts_.cols, 0.0f);
     const Range range = split(std::ssize(rows_), slice, slices_, kStrip);
-    for (Index first = range.begin; first < range.end && team_.carry_on(thread); first += kGroup) {
+    for (Index first = range.begin; first < range.end && team_.carry_on(); first += kGroup) {
       const Index count = std::min(kGroup, range.end - first);
       const View<float> inputs{inputs_[thread * kGroup], count, inputs_.cols, inputs_.stride};
       features_.gather(take(rows_, first, count), inputs);

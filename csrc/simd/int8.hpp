@@ -114,32 +114,73 @@ void activate_int8(const Product& p, const float* row_scales, Quads weights, con
   });
 }
 
-// A tile is the four rows of weights that share a word.
+// A gradient's tile is the four rows of weights that share a word, in some columns.
+template <int Vectors>
+struct GradientTile {
+  SIMD_INLINE GradientTile(const Int8Gradient& g, Index col, float factor) {
+    for (int v = 0; v < Vectors; ++v) {
+      zero[v] = load<Ints>(g.deltas.sum + col + v * kLanes) * kInt8Zero;
+      scale[v] = load(g.deltas.scale + col + v * kLanes) * factor;
+    }
+  }
+
+  SIMD_INLINE void find(const Int8Gradient& g, Index word, Index col) {
+    const float* first = g.inputs.words + word / kPanel * g.inputs.chunk_step + word % kPanel;
+    tile<OfBytes, 4, Vectors>(
+        {{first, kPanel, 4 * kPanel}, g.deltas.words, 4, g.quads, g.panels, g.lookahead}, 0, col,
+        sums);
+  }
+
+  SIMD_INLINE Floats whole(int k, int v) const {
+    return as_floats(sums[k * Vectors + v] - zero[v]);
+  }
+
+  Ints sums[4 * Vectors], zero[Vectors];
+  Floats scale[Vectors];
+};
+
+void add_gradient_int8(const Int8Gradient& gradient, float scale, Grid sums) {
+  const Int8Gradient g = gradient;
+  each_tile_column<kWidestTile>(g.panels, [&]<int Vectors>(Index col) {
+    GradientTile<Vectors> found(g, col, scale);
+    for (Index word = g.begin; word < g.end; ++word) {
+      found.find(g, word, col);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k) {
+          add_words(at(sums, 4 * word + k, col + v * kLanes),
+                    to_fixed(found.whole(k, v), found.scale[v]));
+        }
+      }
+    }
+  });
+}
+
 void descend_int8(const Int8Update& update, const Step& settings) {
   const Int8Update u = update;
   const Step step = settings;
-  each_tile_column<kWidestTile>(u.panels, [&]<int Vectors>(Index col) {
-    Ints sums[4 * Vectors], zero[Vectors], total[Vectors] = {};
-    Floats scale[Vectors], factor[Vectors], top[Vectors];
+  each_tile_column<kWidestTile>(u.gradient.panels, [&]<int Vectors>(Index col) {
+    GradientTile<Vectors> found(u.gradient, col, step.gradient_scale);
+    Ints total[Vectors] = {};
+    Floats factor[Vectors], top[Vectors];
     for (int v = 0; v < Vectors; ++v) {
       const Index j = col + v * kLanes;
-      zero[v] = load<Ints>(u.deltas.sum + j) * kInt8Zero;
-      scale[v] = load(u.deltas.scale + j) * step.gradient_scale;
       factor[v] = 1.0f / load(u.rounded.scale + j), top[v] = load(u.top + j);
     }
-    for (Index word = u.begin; word < u.end; ++word) {
-      const float* first = u.inputs.words + word / kPanel * u.inputs.chunk_step + word % kPanel;
-      tile<OfBytes, 4, Vectors>(
-          {{first, kPanel, 4 * kPanel}, u.deltas.words, 4, u.quads, u.panels, u.lookahead}, 0, col,
-          sums);
+    for (Index word = u.gradient.begin; word < u.gradient.end; ++word) {
+      if (!u.sums.data) found.find(u.gradient, word, col);
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) {
         Words packed{};
 #pragma GCC unroll 4
         for (int k = 0; k < 4; ++k) {
-          const Index place = offset(u.weights, 4 * word + k, col + v * kLanes);
-          const Floats w = move(step, as_floats(sums[k * Vectors + v] - zero[v]) * scale[v],
-                                u.weights.data + place, u.mean + place, u.square + place);
+          const Index i = 4 * word + k, j = col + v * kLanes, place = offset(u.weights, i, j);
+          const Floats gradient =
+              u.sums.data ? as_floats(load<Ints>(at(u.sums, i, j))) * step.gradient_scale
+                          : found.whole(k, v) * found.scale[v];
+          const Floats w =
+              move(step, gradient, u.weights.data + place, u.mean + place, u.square + place);
           top[v] = max(abs(w), top[v]);
           packed |= as_byte(w * factor[v], k);
         }

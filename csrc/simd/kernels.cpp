@@ -20,6 +20,8 @@ extern const Kernels kernels{
     .apply = apply,
     .backpropagate = backpropagate,
     .descend = descend,
+    .add_gradient = add_gradient,
+    .descend_sums = descend_sums,
     .finish = finish,
     .softmax = softmax,
     .cut_patches = cut_patches,
@@ -35,6 +37,7 @@ extern const Kernels kernels{
     .interleave = interleave,
     .round_to_quads = round_to_quads,
     .activate_int8 = activate_int8,
+    .add_gradient_int8 = add_gradient_int8,
     .descend_int8 = descend_int8,
 };
 

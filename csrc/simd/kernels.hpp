@@ -14,6 +14,8 @@ inline constexpr Index kStrip = 6;   // Rows are fastest in multiples of this ma
 
 // Partial outputs are added as integers in units of 1/kFixedScale, so their order does not matter.
 inline constexpr float kFixedScale = 65536.0f;
+// Gradients are added likewise, and are smaller.
+inline constexpr float kGradientScale = 1 << 26;
 
 enum class Activation { identity, gelu, sigmoid, gaussian, relu, exponential };
 
@@ -88,16 +90,22 @@ struct Planes {
   Index chunk_step;
 };
 
-// One step on weights, from the product of the planes' transpose and the deltas. `rounded` gets the
-// new weights at its own scale, and their sums; `top` is raised to each column's largest.
-struct Int8Update {
+// The product of the planes' transpose and the deltas, for words `begin` to `end` of a row.
+struct Int8Gradient {
   Planes inputs;
-  Quads deltas, rounded;
+  Quads deltas;
+  Index begin, end, quads, panels;
+  Lookahead* lookahead;
+};
+
+// One step on weights, down `gradient` or, if there are any, the fixed-point `sums`. `rounded` gets
+// the new weights at its own scale, and their sums; `top` is raised to each column's largest.
+struct Int8Update {
+  Int8Gradient gradient;
+  Grid sums;
+  Quads rounded;
   Grid weights;
   float *mean, *square, *top;
-  Index begin, end;  // Words of a row.
-  Index quads, panels;
-  Lookahead* lookahead;
 };
 
 // z = (value − centre) · gain, kept between low and high. It is 0 for NaN.
@@ -160,6 +168,11 @@ struct Kernels {
   void (*backpropagate)(const Product&, Grid slopes);
   // The moments are laid out like the weights.
   void (*descend)(const Product&, const Step&, Grid weights, float* mean, float* square);
+  // sums += AB · scale, as integers that wrap on overflow
+  void (*add_gradient)(const Product&, float scale, Grid sums);
+  // Like `descend`, with such sums in place of the product.
+  void (*descend_sums)(Grid sums, Index rows, Index panels, const Step&, Grid weights, float* mean,
+                       float* square);
   // values = outputs; zero in the padding
   void (*finish)(const Outputs&);
   // Each row becomes its softmax less `floor`, with zero in the padding.
@@ -189,6 +202,7 @@ struct Kernels {
   // Like `activate`, where A is quantised rows and B the weights' words, and a bias is added.
   void (*activate_int8)(const Product&, const float* row_scales, Quads weights, const float* bias,
                         Activation, Grid values, Grid slopes);
+  void (*add_gradient_int8)(const Int8Gradient&, float scale, Grid sums);
   void (*descend_int8)(const Int8Update&, const Step&);
 };
 

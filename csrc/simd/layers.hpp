@@ -120,5 +120,24 @@ void descend(const Product& p, const Step& step, Grid weights, float* mean, floa
   });
 }
 
+SIMD_INLINE void add_words(float* sums, Words more) { store(sums, load<Words>(sums) + more); }
+
+void add_gradient(const Product& p, float scale, Grid sums) {
+  multiply(
+      p, [=](Index i, Index j, Floats x) { add_words(at(sums, i, j), to_fixed(x, splat(scale))); });
+}
+
+void descend_sums(Grid sums, Index rows, Index panels, const Step& settings, Grid weights,
+                  float* mean, float* square) {
+  const Step step = settings;
+  for (Index j = 0; j < panels * kPanel; j += kLanes) {
+    for (Index i = 0; i < rows; ++i) {
+      const Index place = offset(weights, i, j);
+      move(step, as_floats(load<Ints>(at(sums, i, j))) * step.gradient_scale, weights.data + place,
+           mean + place, square + place);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace hybridcc::simd::SIMD_LEVEL

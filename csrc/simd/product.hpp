@@ -44,8 +44,8 @@ struct ByPanels : OfFloats {
   static constexpr int kWidest = 2;
 };
 
-SIMD_INLINE Words to_fixed(Floats x) {
-  return Words(__builtin_convertvector(clamp(x * kFixedScale, 1e9f), Ints));
+SIMD_INLINE Words to_fixed(Floats x, Floats scale = splat(kFixedScale)) {
+  return Words(__builtin_convertvector(clamp(x * scale, 1e9f), Ints));
 }
 
 // Leaves Rows × Vectors sums in `out`. Kept out of line so that it has all registers to itself.

@@ -17,7 +17,7 @@ INT8_STEP: float
 SLOPE_OFFSET: float
 
 def simd_levels() -> list[str]: ...
-def shared_sum_bytes(ranks: int, batch: int, outputs: int) -> int: ...
+def shared_sum_bytes(ranks: int, words: int) -> int: ...
 def has_fast_int8(simd: str) -> bool: ...
 
 class Engine:
@@ -124,7 +124,17 @@ class FaceFinder:
     def find(self, scan: Floats, noses: int, stiffness: float) -> tuple[Floats, Floats, Floats]:
         """The pose (three axes, then the origin), the depth map and its support."""
 
-def draw(rows: Indices, weights: Doubles, seed: int, out: Indices) -> None: ...
+def draw(
+    engine: Engine,
+    rows: Indices,
+    weights: Doubles,
+    seed: int,
+    parts: int,
+    first: int,
+    last: int,
+    out: Indices,
+) -> None: ...
+def sort_hashes(engine: Engine, hashes: NDArray[np.uint64], out: Indices) -> None: ...
 def hash_rows(engine: Engine, table: Floats | Doubles, out: NDArray[np.uint64]) -> None: ...
 def add_moments(
     engine: Engine, table: Floats | Doubles, weights: Doubles, origin: Doubles, moments: Doubles
@@ -173,9 +183,12 @@ def train_block(
     frozen_outputs: Floats,
     shrinkage: float,
     frozen_layer: Layer | None = None,
-    period: int = 0,
+    micro_batches: int = 1,
     share: float = 1,
+    period: int = 0,
     shared_buffer: NDArray[np.uint8] | None = None,
+    steps: int = 0,
+    refill: Callable[[int], None] | None = None,
 ) -> int: ...
 def train_outputs(
     engine: Engine,

@@ -20,33 +20,37 @@ void test_split_covers_everything_once() {
   }
 }
 
-void test_meeting_orders_all_writes() {
+void test_a_phase_does_each_piece_once_and_orders_all_writes() {
   const Context context{5, 0, 1, {}, {}};
   Team team(context, 1e12);
   std::vector<int> marks(5);
-  int meetings = 0;
-  team.run([&](int thread) {
-    for (int round = 1; round <= 300; ++round) {
-      marks[thread] = round;
-      CHECK(
-          team.meet(thread, [&] { meetings += std::ranges::count(marks, round) == team.size(); }));
+  team.lead([&] {
+    for (int phase = 1; phase <= 3000; ++phase) {
+      team.each([&](int thread) { ++marks[thread]; });
+      CHECK(std::ranges::count(marks, phase) == 5);
     }
   });
-  CHECK(meetings == 300);
 }
 
-void test_an_error_ends_all_threads_and_reaches_the_caller() {
+void test_the_leader_stands_in_for_threads_that_never_come() {
   const Context context{3, 0, 1, {}, {}};
+  Team outer(context, 1e12);
+  std::vector<int> marks(3);
+  outer.lead([&] { Team(context, 1e12).run([&](int thread) { ++marks[thread]; }); });
+  CHECK(std::ranges::count(marks, 1) == 3);
+}
+
+void test_an_error_in_polling_ends_all_pieces_and_reaches_the_caller() {
+  int polls = 0;
+  const Context context{3, 0, 1, {}, [&] { return require(++polls < 2, "enough"), false; }};
   Team team(context, 1e12);
-  int meetings = 0;
   try {
-    team.run([&](int thread) {
-      while (team.meet(thread, [&] { require(++meetings < 10, "enough"); })) {
-      }
+    team.run([&](int) {
+      while (team.carry_on()) std::this_thread::yield();
     });
     CHECK(false);
   } catch (const std::invalid_argument&) {
-    CHECK(meetings == 10);
+    CHECK(polls == 2);
   }
 }
 
@@ -54,6 +58,7 @@ void test_an_error_ends_all_threads_and_reaches_the_caller() {
 
 int main() {
   test_split_covers_everything_once();
-  test_meeting_orders_all_writes();
-  test_an_error_ends_all_threads_and_reaches_the_caller();
+  test_a_phase_does_each_piece_once_and_orders_all_writes();
+  test_the_leader_stands_in_for_threads_that_never_come();
+  test_an_error_in_polling_ends_all_pieces_and_reaches_the_caller();
 }

@@ -57,7 +57,7 @@ void check_step(View<float> before, View<const float> after, double rate,
   }
 }
 
-void test_block_gradient(const simd::Kernels& kernels, bool classes) {
+void test_block_gradient(const simd::Kernels& kernels, bool classes, Index micro_batches) {
   const Job job(13, 4, 3);
   const Matrix<float> units = random_matrix(8, 19), output = random_matrix(19, 3, 0.3f),
                       bias = random_matrix(1, 3), frozen = random_matrix(13, 3);
@@ -83,7 +83,7 @@ void test_block_gradient(const simd::Kernels& kernels, bool classes) {
   const Goal goal = classes ? Goal{job.labels, {}, 0.1f} : Goal{{}, job.values};
   const auto u = copy_of(units), o = copy_of(output), b = copy_of(bias);
   train_block(kernels, threads(1), job.features, goal, {job.rows.data(), 1, 13, 13}, descent,
-              {u, o, b, frozen, 0.7f});
+              {u, o, b, frozen, 0.7f}, {micro_batches});
   check_step(units, u, 1, loss);
   check_step(output, o, 1, loss);
   check_step(bias, b, 1, loss);
@@ -140,13 +140,16 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
     const QuickpropSettings quickprop{1e-4f, 2, 1e-4f, 8, 3, 0};
     train_block(kernels, context, job.features, {job.labels, {}, 0.1f},
                 {job.rows.data(), 5, 122, 122}, {0.01f, 0.01f, {}}, {u, o, b, frozen, 0.7f});
+    train_block(kernels, context, job.features, {job.labels, {}, 0.1f},
+                {job.rows.data(), 2, 300, 300}, {0.01f, 0.01f, {}}, {u, o, b, frozen, 0.7f}, {3});
     train_outputs(kernels, context, job.features, patterns, Activation::sigmoid, quickprop, direct);
     train_pool(kernels, context, job.features, patterns, Activation::gaussian, quickprop, units,
                pool, covariances);
     const Layer layer(u, Activation::gelu, {units.data, 1, 61, 61}, {units.data, 1, 61, 61});
     forward(kernels, context, job.features, job.rows, std::vector{&layer}, hidden);
-    standardise<float, float>(kernels, context, job.left,
-                              {ones, ones, std::vector(397, -1.5f), std::vector(397, 1.5f), axes, correction}, scaled);
+    standardise<float, float>(
+        kernels, context, job.left,
+        {ones, ones, std::vector(397, -1.5f), std::vector(397, 1.5f), axes, correction}, scaled);
     const Matrix<double> moments(4, 397);
     add_moments<float>(kernels, context, job.left, row_weights, ones, moments);
 
@@ -157,7 +160,7 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
     return all;
   };
   const auto alone = results(1);
-  for (const int count : {2, 3, 4, 7}) CHECK(results(count) == alone);
+  for (const int count : {2, 3, 4, 7, 12}) CHECK(results(count) == alone);
 }
 
 // The other shard is always at 10, and counts for three quarters.
@@ -183,7 +186,10 @@ int main() {
   test_averaging_keeps_the_steps_taken_meanwhile();
   for (const simd::Kernels* kernels : levels()) {
     std::printf("%s\n", kernels->name);
-    for (const bool classes : {true, false}) test_block_gradient(*kernels, classes);
+    for (const bool classes : {true, false}) {
+      for (const Index micro_batches : {1, 13})
+        test_block_gradient(*kernels, classes, micro_batches);
+    }
     test_output_gradient(*kernels);
     for (const auto kind : {Activation::sigmoid, Activation::gaussian}) {
       test_pool_gradient(*kernels, kind);

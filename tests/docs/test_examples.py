@@ -50,7 +50,7 @@ def desk(tmp_path_factory):
     return folder
 
 
-def on_an_emulated_card(folder):
+def on_an_emulated_gpu(folder):
     """Every process gets the module, and a quicker default, since the emulator is slow."""
     emulated_back_end()
     (folder / "tools/sitecustomize.py").write_text(
@@ -66,7 +66,7 @@ def test_a_page(page, desk, tmp_path):
     """Its Python blocks form one program. Each shell block is a script."""
     folder = Path(shutil.copytree(desk, tmp_path / "desk"))
     if page.name == "gpu.md":
-        on_an_emulated_card(folder)
+        on_an_emulated_gpu(folder)
     blocks = re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.S)
     assert {language for language, _ in blocks} <= {"python", "sh"}
     program = "\n".join(code for language, code in blocks if language == "python")

@@ -21,8 +21,14 @@ from hybridcc.encoding.rows import digest
 rng = np.random.default_rng(0)
 X = rng.normal(size=(9000, 500))
 labels, values = (X[:, 0] * X[:, 1] > 0) + (X[:, 2] > 1) * 1, X[:, :2] ** 2
+long = rng.normal(size=(450_000, 2))
 jobs = {
-    "large": (CascadeClassifier(max_units=200, steps=150), X, labels),
+    "large": (CascadeClassifier(max_units=200, steps=150, exchange="step"), X, labels),
+    "long": (
+        CascadeClassifier(max_units=96, block_size=48, steps=60, exchange="step"),
+        long,
+        (long.prod(1) > 0) * 1,
+    ),
     "small": (CascadeRegressor(max_units=40, block_size=20, steps=60), X[:300, :4], values[:300]),
     "pool": (
         CascadeClassifier(max_units=128, block_size=64, steps=80, exchange="round", pool_size=3),

@@ -32,8 +32,14 @@ def shuffled(y, rows):
 
 classifier = partial(CascadeClassifier, max_units=256)
 jobs = {
-    "wide": (classifier(), wide, labels, 12_000, ordered),
-    "shuffled": (classifier(n_threads=1 + comm.rank % 2), wide, labels, 12_000, shuffled),
+    "wide": (classifier(exchange="step"), wide, labels, 12_000, ordered),
+    "shuffled": (
+        classifier(n_threads=1 + comm.rank % 2, exchange="step"),
+        wide,
+        labels,
+        12_000,
+        shuffled,
+    ),
     "step": (classifier(exchange="step", steps=300), X[:, :4], labels, 9000, ordered),
     "round": (classifier(exchange="round", block_size=64), X[:, :4], labels, 9000, ordered),
     "small": (classifier(max_units=128, steps=300), narrow, labels, 900, ordered),

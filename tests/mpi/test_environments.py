@@ -41,7 +41,7 @@ def test_the_callers_receive_gets_none_of_our_messages(each_mpi):
     inbox = bytearray(1)
     request = own.Irecv(inbox, MPI.ANY_SOURCE, MPI.ANY_TAG)
     try:
-        model.set_params(comm=own).fit(X * np.nan, y)
+        model.set_params(comm=own).fit(X, y * 0)
     except ValueError:
         own.Send(b"x", 1 - rank)
     request.Wait()

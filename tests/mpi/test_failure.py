@@ -31,7 +31,7 @@ class Slow:
     [
         ("broken()", "fit()", "a cosmic ray"),
         ("_core.train_block = broken\ntry: fit()\nexcept Exception: pass", "fit()", "a cosmic ray"),
-        ("fit(X * np.nan)", "fit(Slow())", "rank 1: Input X contains NaN"),
+        ("fit(X[1:])", "fit(Slow())", "rank 1: Found input variables with inconsistent"),
     ],
 )
 @pytest.mark.usefixtures("each_mpi")

@@ -23,6 +23,38 @@ def test_awkward_shards_give_all_ranks_one_good_model(each_mpi):
     )
 
 
+def test_eight_shards_are_as_accurate_as_one_process():
+    statements = """
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(8, 24)), rng.normal(size=(24, 4))
+    X = rng.normal(size=(920_000, 12)).astype("f4")
+    y = (np.tanh(X[:, :8] @ a.astype("f4")) @ b).argmax(1)
+    model.set_params(max_units=48, steps=400, random_state=0)
+    mine, test = slice(rank, 900_000, 8), slice(900_000, None)
+    result = [model.set_params(data="sharded").fit(X[mine], y[mine]).score(X[test], y[test])]
+    assert len(model.config_.trainers) == 8
+    if rank == 0:
+        model.set_params(comm=None, data="replicated").fit(X[:900_000], y[:900_000])
+        result.append(model.score(X[test], y[test]))
+    """
+    sharded, alone = on_ranks(8, statements)[0]
+    assert sharded > alone - 0.01 > 0.7
+
+
+def test_ranks_that_a_small_table_cannot_use_are_named_and_get_the_model():
+    statements = """
+    import io, logging
+    logging.basicConfig(stream=(log := io.StringIO()))
+    rows, own = slice(rank, 120, 3), slice(120 + rank, None, 3)
+    X, y = X[order := np.arange(150) * 7 % 150], y[order]
+    model.set_params(data="sharded").fit(X[rows], y[rows], X_val=X[own], y_val=y[own])
+    result = log.getvalue(), model.score(X[120:], y[120:]), model.model_.metrics["accuracy"]
+    """
+    logs, scores, validated = zip(*on_ranks(3, statements), strict=True)
+    assert ["2 of the 3 ranks will idle" in log for log in logs] == [True, False, False]
+    assert scores == validated == scores[:1] * 3
+
+
 def test_rows_move_only_if_the_shards_differ():
     moved = on_ranks(
         2,
@@ -35,7 +67,7 @@ def test_rows_move_only_if_the_shards_differ():
     deals["spreads"] = np.argsort(np.abs(X[:, 2]))
     for name, order in (deals | dict(twins=np.arange(20_000) % 10_000)).items():
         mine = np.split(order, 2)[rank]
-        model.set_params(data="sharded", max_units=0).fit(X[mine], y[mine])
+        model.set_params(data="sharded", exchange="step", max_units=0).fit(X[mine], y[mine])
     """,
     )
     assert moved == [["classes", "columns", "spreads", "twins"]] * 2

@@ -200,7 +200,7 @@ def test_a_model_fitted_in_python_serves_the_command():
 def test_info_describes_and_draws(growth):
     succeeds("train", PLANTS, "--target", "height", "-o", "m.hcc", "--set", f"growth={growth}")
     text = succeeds("info", "m.hcc", "--plot", "m.png").stdout
-    assert f"{load('m.hcc').n_units_} unit" in text
+    assert f"{load('m.hcc').n_units_:,} unit" in text
     assert len(Image.open("m.png").getcolors(1 << 20)) > 100
 
 

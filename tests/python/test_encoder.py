@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from hybridcc import CascadeClassifier, CascadeRegressor, MLPClassifier, RBFClassifier, load
+from hybridcc.encoding import columns
 from support import run_python, succeeds
 
 
@@ -129,11 +130,54 @@ def test_identifiers_and_free_text_are_left_out_and_named(caplog):
     assert (model.predict(X) == quick().fit(X, y).predict(X)).all()
 
 
-def test_a_value_beyond_the_training_range_counts_as_its_end():
-    carat = np.random.default_rng(0).uniform(0.2, 3, (500, 1))
-    model = quick().fit(carat, 4000 * carat[:, 0] ** 2)
-    typo, largest = model.predict([[110.0], [carat.max()]])
-    assert typo == pytest.approx(largest) == pytest.approx(36_000, rel=0.05)
+def test_a_trend_goes_on_only_a_little_beyond_the_training_range(tmp_path):
+    amount = np.random.default_rng(0).uniform(1, 10, (500, 1))
+    quick().fit(amount, 100 * amount[:, 0]).save(tmp_path / "m.hcc")
+    found = load(tmp_path / "m.hcc").predict([[11.0], [13.0], [1100.0], [-50.0]])
+    np.testing.assert_allclose(found, [1100, 1300, 1300, 0], rtol=0.03)
+
+
+def test_a_column_without_a_trend_does_no_harm_beyond_its_range():
+    X, y = orders()
+    model = quick().fit(X.assign(year=2015 + X.index % 8), y)
+    X, y = orders(seed=1)
+    assert model.score(X.assign(year=2024), y) > model.score(X.assign(year=2022), y) - 0.01
+
+
+def test_a_category_among_many_interacts_with_a_number():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"shop": pd.Categorical(rng.integers(150, size=5000)), "x": rng.normal(size=5000)}
+    )
+    y = rng.normal(size=150)[X.shop.to_numpy()] * X.x
+    assert quick().fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.85
+
+
+def test_the_same_instants_in_another_time_zone_give_the_same_answers():
+    when = pd.date_range("2024-01-01", periods=500, freq="h", tz="Europe/Berlin")
+    model = quick().fit(X := pd.DataFrame({"when": when}), 1.0 * when.hour)
+    assert (model.predict(X.assign(when=when.tz_convert("Asia/Tokyo"))) == model.predict(X)).all()
+
+
+def test_long_codes_intervals_and_numbered_columns_are_recognised():
+    codes = 40_000_000_000 + np.arange(200) % 4
+    X, y = (
+        pd.DataFrame({0: codes, 1: pd.cut(np.arange(200) % 7, 3)}),
+        codes % 2 + np.arange(200) % 7 / 9,
+    )
+    model = quick(categorical_features=[0]).fit(X, y)
+    assert model.score(X, y) > 0.9
+    assert (model.predict(X.astype({0: float})[[1, 0]]) == model.predict(X)).all()
+
+
+def test_a_large_frame_that_is_not_copied_gives_the_same_model(monkeypatch):
+    X, y = orders()
+    table = pa.concat_tables(
+        pa.Table.from_pandas(part, preserve_index=False) for part in (X[:99], X[99:])
+    )
+    copied = quick().fit(table, y).predict(X)
+    monkeypatch.setattr(columns, "_MOST_COPIED", 0)
+    assert (quick().fit(table, y).predict(X) == copied).all()
 
 
 def test_the_difference_of_nearly_equal_columns_is_seen():

@@ -8,6 +8,7 @@ from sklearn.model_selection import train_test_split
 
 from bench.datasets import two_spirals
 from hybridcc import CascadeClassifier, CascadeRegressor
+from hybridcc.cascade import config
 
 both_rules = pytest.mark.parametrize("growth", ["block", "classic"])
 
@@ -192,3 +193,13 @@ def test_a_linear_rule_among_many_columns_is_learned_closely():
     X = np.random.default_rng(0).standard_normal((25_000, 300), np.float32)
     model = CascadeClassifier(random_state=0).fit(X[:20_000], X[:20_000, 0] > 0.3)
     assert model.score(X[20_000:], X[20_000:, 0] > 0.3) > 0.97
+
+
+@pytest.mark.parametrize("kind", [CascadeClassifier, CascadeRegressor])
+def test_units_that_are_not_cached_give_the_same_model(kind, monkeypatch):
+    X, y = moons(230_000)
+    model = kind(block_size=48, max_units=144, steps=90, patience=3, n_threads=1, random_state=0)
+    cached = model.fit(X, y).network_.output.weights
+    monkeypatch.setattr(config, "_MOST_CACHED", 0)
+    assert (model.fit(X, y).network_.output.weights == cached).all()
+    assert model.config_.streams and model.history_[-1]["units"] == 144

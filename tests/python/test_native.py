@@ -7,6 +7,7 @@ from hybridcc import _core
 from hybridcc.cascade.layers import DenseLayer
 from hybridcc.cascade.network import Network
 from hybridcc.encoding.features import INDICATOR, LOOKUP, RAMP, Feature, Features
+from hybridcc.encoding.rows import Sample
 from oracles import ACTIVATIONS, SETTINGS, normal, trained_block, with_ones
 
 pytestmark = pytest.mark.parametrize("level", _core.simd_levels())
@@ -15,12 +16,15 @@ pytestmark = pytest.mark.parametrize("level", _core.simd_levels())
 @pytest.mark.parametrize(
     ("batch", "inputs", "units", "outputs"), [(1, 1, 1, 2), (7, 17, 33, 3), (53, 130, 80, 19)]
 )
-@pytest.mark.parametrize("cached", [True, False])
-def test_block_training_follows_adamw(level, batch, inputs, units, outputs, cached):
+@pytest.mark.parametrize(("cached", "parts"), [(True, 1), (False, 1), (True, 3)])
+def test_block_training_follows_adamw(level, batch, inputs, units, outputs, cached, parts):
     rng = np.random.default_rng(0)
     x, direct = normal(rng, 60, inputs), DenseLayer.plain(normal(rng, 1 + inputs, outputs) / 8)
     frozen = (with_ones(x) @ direct.weights).astype("f4")
-    labels, batches = rng.integers(outputs, size=60, dtype="i4"), rng.integers(60, size=(6, batch))
+    labels, batches = (
+        rng.integers(outputs, size=60, dtype="i4"),
+        rng.integers(60, size=(6, parts * batch)),
+    )
     got = [normal(rng, 1 + inputs, units) / 4, normal(rng, units, outputs), normal(rng, outputs)]
     wanted = trained_block(got, x, labels, frozen, batches)
     _core.train_block(
@@ -36,6 +40,7 @@ def test_block_training_follows_adamw(level, batch, inputs, units, outputs, cach
         frozen_outputs=frozen if cached else frozen[:0],
         frozen_layer=None if cached else direct.native,
         shrinkage=0.5,
+        micro_batches=parts,
     )
 
     for ours, exact in zip(got, wanted, strict=True):
@@ -110,3 +115,24 @@ def test_rows_out_of_range_are_refused(level):
     layer = DenseLayer.plain(np.zeros((3, 1), "f4")).native
     with pytest.raises(ValueError, match="out of range"):
         _core.forward(_core.Engine(level, 1), [x], np.array([4]), [layer], np.zeros((1, 1), "f4"))
+
+
+@pytest.mark.parametrize("count", [0, 1, 40_000])
+def test_hashes_are_sorted_stably(level, count):
+    rng, order = np.random.default_rng(4), np.empty(count, np.int64)
+    hashes = rng.choice(rng.integers(2**64, size=count, dtype=np.uint64), count)
+    _core.sort_hashes(_core.Engine(level, 2), hashes, order)
+    assert (order == hashes.argsort(kind="stable")).all()
+
+
+def test_rows_are_drawn_by_weight_and_each_micro_batch_alone(level):
+    sample = Sample(np.arange(1200), 1.0 + np.arange(1200) % 3)
+
+    def draw(threads, wanted):
+        return sample.draw(
+            _core.Engine(level, threads), np.random.default_rng(0), 600, 50, 4, wanted
+        )
+
+    whole = draw(1, slice(None))
+    np.testing.assert_allclose(np.bincount(whole.ravel()), 50 * sample.weights, rtol=0.25)
+    assert (draw(2, slice(1, 3)) == whole[:, 50:150]).all()

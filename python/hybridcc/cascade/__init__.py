@@ -1,1 +1,1 @@
-"""Cascade-correlation: the config, the growth loop, its candidates and trainers, and the network."""
+"""Cascade-correlation: the config, the growth loop, candidates, trainers and the network."""

@@ -35,9 +35,15 @@ class Lesson(NamedTuple):
     preset: Preset
     rng: np.random.Generator
 
-    def batches(self, rng: np.random.Generator) -> Indices:
-        steps = self.config.steps_for(self.cache.network.width, self.preset)
-        return self.train.draw(steps * self.config.batch, rng).reshape(steps, -1)
+    def batches(
+        self, rng: np.random.Generator, wanted: slice = slice(None), shards: int = 1
+    ) -> tuple[Indices, int]:
+        """The rows of the `wanted` micro-batches of one of the `shards`, and how many those are."""
+        config, engine = self.config, self.cache.workers.local_engine
+        steps = config.steps_for(self.cache.network.width, self.preset)
+        parts = math.ceil(config.micro_batches / shards)
+        rows = math.ceil(config.batch / shards / parts)
+        return self.train.draw(engine, rng, steps, rows, parts, wanted), len(range(parts)[wanted])
 
     def settings(self, unit_rate: float, output_rate: float, steps: int) -> _core.BlockSettings:
         descent = _core.Descent(
@@ -51,13 +57,10 @@ class Lesson(NamedTuple):
         scale = self.config.learning_rate_scale
         return _core.BlockSettings(scale * unit_rate, scale * output_rate, descent)
 
-    def averaging(self, steps: int, period: int) -> dict[str, Any]:
-        """How many steps shards take between averages of their weights, and this one's share."""
+    def share(self) -> float:
+        """This shard's, of the training rows' weight. A collective call."""
         mass = self.train.weights.sum()
-        return {
-            "period": {"step": 0, "round": steps}.get(self.config.exchange, period),
-            "share": mass / self.cache.workers.shards.allreduce(mass),
-        }
+        return float(mass / self.cache.workers.shards.allreduce(mass))
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,11 @@ def train(
         engine,
         smoothing=config.label_smoothing,
         batches=batches,
-        settings=lesson.settings(0.13 / math.sqrt(width), output_rate, len(batches)),
+        settings=lesson.settings(
+            config.rate_scale * 0.13 / math.sqrt(width),
+            config.rate_scale * output_rate,
+            len(batches),
+        ),
         units=mine,
         output=outgoing[parts[sharers.rank]],
         bias=bias,

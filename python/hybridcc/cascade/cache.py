@@ -49,11 +49,6 @@ class Cache:
             self.outputs = self._frozen(layers[-1], False)
         self.network = network
 
-    def frozen_outputs(self) -> dict[str, Any]:
-        """The installed network's outputs, as `_core.train_block` takes them."""
-        layer = None if self._keeps_outputs else self.network.output.native
-        return {"frozen_outputs": self.outputs, "frozen_layer": layer}
-
     def outputs_of(self, network: Network, rows: Indices) -> Floats:
         """What a network that could be installed next would output on these rows."""
         return self._forward(self._beyond_cache(network), rows)
@@ -63,14 +58,13 @@ class Cache:
         return self._forward([layer], rows)
 
     def train_block(self, engine: _core.Engine, **block: Any) -> int:
-        """`_core.train_block`, on the cached features and outputs."""
-        return _core.train_block(
-            engine,
-            self.features,
-            targets=self.loss.targets,
-            **self.frozen_outputs(),
-            **block,
-        )
+        """`_core.train_block`, on the cached features and outputs, wherever those are."""
+        return self.train_on_host(engine, **block)
+
+    def train_on_host(self, engine: _core.Engine, **block: Any) -> int:
+        layer = None if self._keeps_outputs else self.network.output.native
+        frozen: dict[str, Any] = {"frozen_outputs": self.outputs, "frozen_layer": layer}
+        return _core.train_block(engine, self.features, targets=self.loss.targets, **frozen | block)
 
     def _frozen(self, layer: Layer, int8: bool) -> Values:
         comm, values = self.workers.replicas, empty_values(len(self.features[0]), layer.units, int8)
@@ -87,10 +81,13 @@ class Cache:
         """The last layer's values."""
         comm, values = self.workers.replicas, np.empty((len(rows), layers[-1].units), np.float32)
         parts = comm.split(len(rows))
-        mine, natives = parts[comm.rank], [layer.native for layer in layers]
-        _core.forward(self.workers.engine, self.features, rows[mine], natives, values[mine])
+        self._own_forward(layers, rows[parts[comm.rank]], values[parts[comm.rank]])
         comm.share_rows(values, parts)
         return values
+
+    def _own_forward(self, layers: Sequence[Layer], rows: Indices, values: Floats) -> None:
+        natives = [layer.native for layer in layers]
+        _core.forward(self.workers.engine, self.features, rows, natives, values)
 
 
 def score(trials: Sequence[tuple[Cache, Network, Sample]]) -> Score:

@@ -40,38 +40,45 @@ class Saved:
 class Checkpoint:
     """`job` is all that the result depends on. Only rank 0 touches the file."""
 
-    def __init__(self, path: str | os.PathLike[str], workers: Workers, job: dict[str, Any]) -> None:
-        self.path, self.workers = Path(path), workers
+    def __init__(self, path: str | os.PathLike[str], job: dict[str, Any]) -> None:
+        self.path = Path(path)
         self.job = job | {"max_time": None}  # A job that ran out of time may be given more.
 
-    def read(self) -> Saved | None:
+    def read(self, workers: Workers) -> Saved | None:
         """What an earlier run left, if anything. A collective call."""
         saved = None
-        with self.workers.comm.together():
-            if self.workers.comm.rank == 0:
+        with workers.comm.together():
+            if workers.comm.rank == 0:
                 check_writable(self.path)
                 if self.path.exists() and self.path.stat().st_size:
-                    saved = self._open()
+                    saved = self._open(workers)
                 remove_drafts(self.path)
-        return self.workers.comm.broadcast(saved)
+        return workers.comm.broadcast(saved)
 
-    def write(self, model: CascadeModel, state: State, config: Config, seed: int) -> None:
+    def write(
+        self, workers: Workers, model: CascadeModel, state: State, config: Config, seed: int
+    ) -> None:
         """A collective call."""
-        with self.workers.comm.together():
-            if self.workers.comm.rank == 0:
+        with workers.comm.together():
+            if workers.comm.rank == 0:
                 growth, arrays = _pack(state)
-                growth |= {"job": self.job, "seed": seed, "devices": self.workers.devices}
+                growth |= {"job": self.job, "seed": seed, "devices": workers.devices}
                 growth["choices"] = {"precision": config.precision, "pool_size": config.pool_size}
                 own = Contents({"growth": growth}, under("growth", arrays))
                 write_archive(self.path, Contents.joined(model.to_contents(), own))
 
-    def _open(self) -> Saved:
+    def _open(self, workers: Workers) -> Saved:
         contents = read_archive(self.path)
         if "growth" not in contents.metadata:
             raise ValueError(f"{self.path}: this is not a checkpoint, so it is not overwritten")
         with assembling(self.path):
             growth = contents.metadata["growth"]
             changed = [name for name in self.job if growth["job"].get(name) != self.job[name]]
+        if "choices" not in growth:
+            raise ValueError(
+                f"{self.path}: an earlier release wrote this checkpoint, and only it can resume; "
+                "choose another path, or load it as a model and grow it with warm_start"
+            )
         if changed:
             raise ValueError(
                 f"{self.path}: this is the checkpoint of a job with different {changed[0]}; "
@@ -82,7 +89,7 @@ class Checkpoint:
             state = _unpack(growth, within("growth", contents.arrays), model)
             saved = Saved(model, state, growth["seed"], growth["choices"])
         log.info("resuming from %s, after round %d", self.path, state.round - 1)
-        if devices != self.workers.devices:
+        if devices != workers.devices:
             log.warning("%s: begun with %s, so the result will differ a little", self.path, devices)
         return saved
 

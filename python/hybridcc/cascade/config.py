@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hybridcc import _core
 
 LARGE_TABLE = 8000  # Rows.
 LEAST_CANDIDATE = 32  # Units.
+MICRO_BATCH = 240  # Rows.
+_MOST_CELLS_MOVED = 1 << 26  # To one rank, from shards that would idle.
+_MOST_CACHED = 3_500_000  # Rows.
 
 
 @dataclass(eq=False, repr=False)
@@ -64,6 +68,9 @@ class Machine(NamedTuple):
     sharded: bool = False
     gpus: bool = False
     fast_int8: bool = False
+    with_cores: tuple[int, ...] = (0,)  # The ranks that need not take turns on a core.
+    near: tuple[int, ...] = (0,)  # Those of them on rank 0's host.
+    hosts: int = 1
 
 
 class Preset(NamedTuple):
@@ -103,7 +110,9 @@ class Config:
     learning_rate_scale: float
     steps: float
     most_steps_by_fan_in: float
-    batch: int
+    batch: int  # Rows a step, over all ranks.
+    micro_batches: int
+    rate_scale: float  # For blocks, whose rates follow their batch.
     direct_steps: tuple[int, ...]
     direct_batch: int
     centroids: bool
@@ -116,8 +125,10 @@ class Config:
     device: str
     precision: str
     cache_outputs: bool
+    streams: bool  # Whether frozen units are worked out for each batch, and not cached.
     sharing: str
-    exchange: str
+    trainers: tuple[int, ...]  # The ranks that train blocks.
+    period: int  # Steps at the peak rate between the shards' averages; 0 to add gradients instead.
 
     def steps_for(self, fan_in: int, preset: Preset) -> int:
         most = max(200, self.most_steps_by_fan_in / fan_in)
@@ -129,12 +140,14 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
     large, blocks = rows > LARGE_TABLE, given.growth == "block"
     # A given network reads the inputs as they are, and may rely on detail that int8 lacks.
     fresh_blocks = blocks and not sizes.given_start
-    few_shot = classes and sizes.outputs > 2 and rows < 50 * sizes.outputs
+    few_shot = classes and sizes.outputs > 200 and rows < 50 * sizes.outputs
     block_size = (given.block_size or _block_size(sizes, machine)) if blocks else 1
     folds, share, refit = _validation(given, sizes, block_size)
-    sharing, exchange = _sharing(given, sizes, machine)
-    shards = machine.ranks if machine.sharded else 1
-    steps, batch = _schedule(rows, given.steps, shards if sharing == "rows" else 1, machine.gpus)
+    steps, batch, micro_batches = _schedule(rows, given.steps, machine.gpus)
+    sharing, trainers = _sharing(given, sizes, machine, block_size, micro_batches)
+    # Averaging spares a network, but costs accuracy unless each of few shards has large batches.
+    averages = sharing == "rows" and given.exchange == "auto" and machine.hosts > 1
+    averages &= blocks and micro_batches >= 4 * machine.ranks**2
     cache_outputs = not blocks or sizes.outputs <= max(1024, (1 << 26) / rows)
     int8 = (
         fresh_blocks
@@ -168,8 +181,10 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         steps=steps if blocks else given.steps or 200,
         most_steps_by_fan_in=math.inf if large or given.steps else 200_000,
         batch=batch,
+        micro_batches=micro_batches,
+        rate_scale=min(math.sqrt(max(1, micro_batches / 2)), 1.5),
         direct_steps=(200, 2000) if large else (200,),
-        direct_batch=max(min(120, rows) // shards, min(24, rows)),
+        direct_batch=min(120, rows),
         centroids=fresh_blocks and few_shot and sizes.columns <= 1024,
         label_smoothing=(0.07 if large else 0.03) * balance,
         logit_shrinkage=1 - (0.3 if large else 0.1) * balance if classes else 0.8,
@@ -179,8 +194,11 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         device="cuda" if machine.gpus else "cpu",
         precision="int8" if int8 else "float",
         cache_outputs=cache_outputs,
+        # Where a round sees each row less than twice, a cache saves no time for its memory.
+        streams=blocks and not machine.gpus and rows > _MOST_CACHED and cache_outputs,
         sharing=sharing,
-        exchange=exchange,
+        trainers=trainers,
+        period=10 * averages,
     )
 
 
@@ -226,34 +244,52 @@ def _validation(given: Parameters, sizes: Sizes, block_size: int) -> tuple[int, 
     return (1, share, False) if sizes.rows > LARGE_TABLE else (folds, share, True)
 
 
-def _sharing(given: Parameters, sizes: Sizes, machine: Machine) -> tuple[str, str]:
-    """How ranks share a block, and how often they exchange numbers."""
+def _sharing(
+    given: Parameters, sizes: Sizes, machine: Machine, block_size: int, micro_batches: int
+) -> tuple[str, tuple[int, ...]]:
+    """How ranks share a block, and which of them do."""
+    everyone = tuple(range(machine.ranks))
     if machine.gpus:
         many = "pool" if machine.sharded else "speed"
-        return many if machine.ranks > 1 else "none", given.exchange
-    if given.exchange != "round":
-        return "rows" if machine.sharded else "units", given.exchange
+        return many if machine.ranks > 1 else "none", everyone
     # A shard of a few rows cannot train a candidate alone.
-    too_few = machine.sharded and sizes.rows < 500 * machine.ranks
-    return ("rows", "auto") if too_few else ("pool", "round")
+    if given.exchange == "round" and not (machine.sharded and sizes.rows < 500 * machine.ranks):
+        return "pool", everyone
+    forced = given.exchange == "step"
+    if given.growth == "classic" or (machine.sharded and forced):
+        return "rows", everyone
+    if machine.sharded:
+        # With less than a micro-batch, a shard would spend longer on its gradient than on its rows.
+        for_memory = math.ceil(sizes.rows * sizes.columns / _MOST_CELLS_MOVED)
+        return "rows", everyone[: max(micro_batches, for_memory)]
+    if micro_batches > 1:
+        able = everyone if forced else machine.with_cores
+        turns = math.ceil(micro_batches / len(able))
+        return "micro-batches", able[: math.ceil(micro_batches / turns)]
+    # These steps take less time than a message between hosts.
+    return "units", (everyone if forced else machine.near)[: math.ceil(block_size / _core.PANEL)]
 
 
-def _schedule(rows: int, given_steps: int | None, shards: int, gpu: bool) -> tuple[float, int]:
-    """The steps of a round, and the rows that one of `shards` takes in each."""
-    batch = 12 * min(max(round(math.sqrt(rows) / 12), 2), 40)
-    steps = max(min(1000, 100_000 / batch), 2.5 * rows / batch)
+def _schedule(rows: int, given_steps: int | None, gpu: bool) -> tuple[float, int, int]:
+    """The steps of a round, the rows of a step, and the micro-batches that those form."""
+    batch, parts = 12 * min(max(round(math.sqrt(rows) / 12), 2), 40), 1
+    passes = np.clip(2.5 * math.sqrt(2e6 / rows), 1, 2.5)
+    steps = max(min(1000, 100_000 / batch), float(passes * rows / batch))
     if gpu and rows > LARGE_TABLE:  # It takes hardly longer over a large batch than a small one.
         larger = 128 * math.ceil(min(max(2 * batch, rows / 100), 16_384) / 128)
-        return given_steps or min(steps, max(500, steps * batch / larger)), larger
-    # A long round is shared by taking fewer steps, and a short one by taking smaller batches.
-    fewer = 1 if given_steps else min(max(1, steps / 1000), shards)
-    own_batch = max(6 * math.ceil(batch * fewer / shards / 6), min(batch, 60))
-    return (given_steps or steps) / fewer, own_batch
+        return given_steps or min(steps, max(500, steps * batch / larger)), larger, 1
+    # Beyond a thousand steps or so, a larger batch gains as much as more steps, and is easier to
+    # share. A power of two divides evenly among most layouts.
+    if (wanted := min(rows / 110_000, math.sqrt(rows / 5000))) >= 2:
+        parts = 2 ** int(math.log2(wanted))
+        steps, batch = steps * batch / (parts * MICRO_BATCH), parts * MICRO_BATCH
+    return given_steps or steps, batch, parts
 
 
 def _presets(rows: int, few_labels: bool) -> tuple[tuple[Preset, ...], tuple[Preset, ...]]:
     """For the direct weights, and for blocks."""
     direct = tuple(Preset(1, ridge / rows) for ridge in (0.03, 1, 10, 100))
+    strengths: tuple[tuple[float, float, float], ...]
     if few_labels:
         strengths = ((1, 0, 0.1), (0.5, 0, 1), (0.25, 3, 3))
     else:

@@ -1,19 +1,20 @@
 """The scaled rows that a cascade trains on, dealt to the shards and split into folds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hybridcc.arrays import Array, Floats, Indices, Rows, Values
+from hybridcc.arrays import Floats, Indices, Rows, Values
 from hybridcc.cascade import int8
 from hybridcc.cascade.config import Config
 from hybridcc.cascade.folds import Fold, plan_folds
 from hybridcc.cascade.losses import Loss, loss_for
 from hybridcc.cascade.mixing import Shard, are_mixed, mix
 from hybridcc.encoding.encoder import InputEncoder
-from hybridcc.encoding.examples import Examples
+from hybridcc.encoding.examples import Examples, HeldOut
 from hybridcc.encoding.rows import Sample
+from hybridcc.encoding.scaling import Scaler
 from hybridcc.parallel import Workers
 
 
@@ -25,36 +26,55 @@ class Dataset:
     check: int8.QuantisationCheck | None = None
 
 
-def prepare(
+class Dealt(NamedTuple):
+    """The rows that this rank trains on."""
+
+    shard: Shard
+    scaler: Scaler | None  # Unless they are scaled already.
+    validation: HeldOut | None
+    grouped: bool
+
+
+def deal(
     workers: Workers,
     config: Config,
-    encoder: InputEncoder,
+    scaler: Scaler,
     unscaled: Rows,
     examples: Examples,
-    given_validation: tuple[Array, Array, Array] | None,
-    seed: int,
-) -> Dataset:
-    """`given_validation` has slots, answers and weights. A collective call."""
-    engine, scaler, shards = workers.engine, encoder.scaler, workers.shards
-    quantised = config.precision == "int8" and int8.is_wide(scaler)
+    validation: HeldOut | None,
+) -> Dealt:
+    """Give the config's trainers equal random shards, unless they have them. A collective call."""
+    shards, takers = workers.shards, len(config.trainers)
     loss = loss_for(examples.answers, examples.n_classes)
     shard = Shard(unscaled, loss, examples.keys, examples.sample)
-    exact: Callable[[Indices], Floats]
     # A candidate that sees only one shard needs it to be truly like the others.
-    if shards.size > 1 and (
-        config.sharing == "pool" or examples.grouped or not are_mixed(workers, scaler, shard)
-    ):
-        shard = mix(workers, scaler, shard)
-        exact = shard.table.__getitem__
-        inputs = int8.quantise(engine, shard.table) if quantised else shard.table[:]
+    must = config.sharing == "pool" or examples.grouped or takers < shards.size
+    if shards.size == 1 or (not must and are_mixed(workers, scaler, shard)):
+        return Dealt(shard, scaler, validation, examples.grouped)
+    if validation is not None and takers < shards.size:
+        theirs = shards.allgather(validation)[shards.rank :: takers]
+        validation = HeldOut(*map(np.concatenate, zip(*theirs, strict=True)))
+    return Dealt(mix(workers, scaler, shard, takers), None, validation, examples.grouped)
+
+
+def prepare(
+    workers: Workers, config: Config, encoder: InputEncoder, dealt: Dealt, seed: int
+) -> Dataset:
+    """A collective call."""
+    engine, scaler, shards = workers.engine, encoder.scaler, workers.shards
+    (table, loss, keys, sample), unapplied, given_validation, grouped = dealt
+    quantised = config.precision == "int8" and (config.micro_batches > 1 or int8.is_wide(scaler))
+    if unapplied:
+        inputs = scaler.apply_together(workers, table, quantised)
     else:
-        inputs = scaler.apply_together(workers, unscaled, quantised)
-        exact = lambda rows: scaler.apply(engine, unscaled, rows)  # noqa: E731
-    _, loss, keys, sample = shard
+        inputs = int8.quantise(engine, table) if quantised else table[:]
+
+    def exact(rows: Indices) -> Floats:
+        return scaler.apply(engine, table[rows]) if unapplied else table[rows]
 
     if given_validation is None:
         rng = np.random.default_rng(seed)
-        folds = plan_folds(config, shards, sample, keys, loss, examples.grouped, rng)
+        folds = plan_folds(config, shards, sample, keys, loss, grouped, rng)
         checked = folds[0].validation or sample[:0]
     else:
         slots, answers, weights = given_validation

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from scipy import linalg, sparse
 
-from hybridcc import _core
 from hybridcc.arrays import Floats
 from hybridcc.cascade.blocks import Lesson, Trained
 from hybridcc.cascade.cache import Cache, score
@@ -14,7 +13,6 @@ from hybridcc.encoding.rows import Sample
 from hybridcc.parallel import one_blas_thread
 
 _NEARLY_LINEAR = 0.9  # Accuracy or R².
-_PERIOD = 50  # Steps at the peak rate between the shards' averages.
 
 
 def constant(cache: Cache, train: Sample) -> Network:
@@ -42,11 +40,10 @@ def _descend(lesson: Lesson, steps: int) -> Trained:
     cache, workers = lesson.cache, lesson.cache.workers
     weights = np.zeros_like(cache.network.output.weights)
     weights[0] = cache.base_outputs
-    batches = lesson.train.draw(steps * lesson.config.direct_batch, lesson.rng).reshape(steps, -1)
-    taken = _core.train_block(
+    rows = math.ceil(lesson.config.direct_batch / workers.shards.size)
+    batches = lesson.train.draw(workers.local_engine, lesson.rng, steps, rows)
+    taken = cache.train_on_host(
         workers.engine if workers.shards.size > 1 else workers.local_engine,
-        cache.features,
-        targets=cache.loss.targets,
         smoothing=0,
         batches=batches,
         settings=lesson.settings(0, 0.2 / math.sqrt(len(weights)), steps),
@@ -54,8 +51,8 @@ def _descend(lesson: Lesson, steps: int) -> Trained:
         output=weights[1:],
         bias=weights[0],
         shrinkage=0,
-        **cache.frozen_outputs(),
-        **lesson.averaging(steps, _PERIOD),
+        share=lesson.share(),
+        period=lesson.config.period,
     )
     return Trained(cache.network.with_output(weights), taken)
 
@@ -63,7 +60,7 @@ def _descend(lesson: Lesson, steps: int) -> Trained:
 def _discriminant(lesson: Lesson) -> Floats:
     """Linear discriminant analysis: the nearest centroid, once the classes' spread is whitened.
 
-    With few rows a class, descent would meet each class too seldom to place it.
+    With many classes of few rows, descent would meet each class too seldom to place it.
     """
     cache, train, shards = lesson.cache, lesson.train, lesson.cache.workers.shards
     classes, weights = cache.loss.n_outputs, train.weights / shards.allreduce(train.weights.sum())

@@ -1,19 +1,22 @@
 """One fit: from examples to a config, an encoder, a dataset and a grown model."""
 
 import copy
+import logging
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Rows
-from hybridcc.cascade import int8, metrics
+from hybridcc.cascade import int8, metrics, trends
 from hybridcc.cascade.checkpoint import Checkpoint, Saved
 from hybridcc.cascade.config import Config, Machine, Parameters, Sizes, resolve
-from hybridcc.cascade.dataset import prepare
+from hybridcc.cascade.dataset import Dealt, deal, prepare
 from hybridcc.cascade.growth import UNFINISHED, Round, State, grow
 from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.model import CascadeModel
@@ -21,15 +24,27 @@ from hybridcc.cascade.network import Network
 from hybridcc.cascade.regularisation import PresetSearch
 from hybridcc.cascade.validation import Candidate, Validation
 from hybridcc.encoding.encoder import InputEncoder
-from hybridcc.encoding.examples import Examples
+from hybridcc.encoding.examples import Examples, HeldOut
+from hybridcc.encoding.rows import gather_first
 from hybridcc.encoding.scaling import Scaler
 from hybridcc.encoding.whitening import whiten_main_axes
 from hybridcc.parallel import Workers
 
+log = logging.getLogger(__name__)
+
+_WHY_IDLE = {
+    "units": "this table is shared by units, 16 or more a rank, among the cores of one host",
+    "micro-batches": "there are no more cores, or no more micro-batches in a step",
+    "rows": "a step on a table of this size has too few rows for more shards, so theirs move",
+}
+
 
 def machine_of(workers: Workers) -> Machine:
     sharded, gpus = workers.shards.size > 1, bool(workers.gpu_names)
-    return Machine(workers.comm.size, sharded, gpus, _core.has_fast_int8(workers.simd))
+    near = tuple(rank for rank in workers.with_cores if workers.hosts[rank] == workers.hosts[0])
+    fast = _core.has_fast_int8(workers.simd)
+    hosts = len(set(workers.hosts))
+    return Machine(workers.comm.size, sharded, gpus, fast, tuple(workers.with_cores), near, hosts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +53,7 @@ class Fit:
     parameters: Parameters
     saved_parameters: dict[str, Any]
     examples: Examples
-    validation: tuple[Array, Array, Array] | None  # Slots, answers and weights.
+    validation: HeldOut | None
     earlier: CascadeModel | None  # What a warm start grows on from.
     linear_start: Doubles | None  # Intercepts, and then coefficients of the raw columns.
     seed: int
@@ -47,21 +62,40 @@ class Fit:
 
     def run(self) -> tuple[Config, CascadeModel]:
         """A collective call."""
-        saved = self.checkpoint.read() if self.checkpoint else None
-        config = resolve(self.parameters, self._sizes(), machine_of(self.workers))
+        everyone, comm, examples = self.workers, self.workers.comm, self.examples
+        saved = self.checkpoint.read(everyone) if self.checkpoint else None
+        config = resolve(self.parameters, self._sizes(), machine_of(everyone))
         if saved:
             config = replace(config, **saved.choices)
-            self.workers.count_earlier(saved.state.history[-1]["seconds"])
+            everyone.count_earlier(saved.state.history[-1]["seconds"])
+        if (idle := comm.size - len(config.trainers)) and comm.rank == 0:
+            log.warning(
+                "%d of the %d ranks will idle: %s", idle, comm.size, _WHY_IDLE[config.sharing]
+            )
         encoder, unscaled = self._encode(config)
         if saved:  # BLAS may round the whitening differently on this node.
             encoder = replace(encoder, scaler=saved.model.encoder.scaler)
+        typical = None
+        if not examples.n_classes:
+            typical = gather_first(everyone.shards, examples.table, examples.sample, trends.ROWS)
+        dealt = deal(everyone, config, encoder.scaler, unscaled, examples, self.validation)
+        trainers, result = everyone.among(config.trainers), None
 
         def attempt(precision: str) -> tuple[Config, CascadeModel]:
             own, resumed = replace(config, precision=precision), precision == config.precision
-            seed = saved.seed if saved else self.seed
-            return own, self._grow(own, encoder, unscaled, seed, saved if resumed else None)
+            fit = replace(
+                self, workers=trainers or everyone, seed=saved.seed if saved else self.seed
+            )
+            return own, fit._grow(own, encoder, dealt, typical, saved if resumed else None)
 
-        return int8.or_else_float(attempt, config.precision)
+        with comm.together() if idle else nullcontext():
+            result = int8.or_else_float(attempt, config.precision) if trainers else None
+        config, model = cast(
+            tuple[Config, CascadeModel], comm.broadcast(result) if idle else result
+        )
+        if not model.network.output.weights[1:].any() and comm.rank == 0:
+            log.warning("no network did better than a constant on the validation rows")
+        return config, model
 
     def _sizes(self) -> Sizes:
         examples, shards, rarest = self.examples, self.workers.shards, None
@@ -98,10 +132,15 @@ class Fit:
         return encoder, unscaled
 
     def _grow(
-        self, config: Config, encoder: InputEncoder, unscaled: Rows, seed: int, saved: Saved | None
+        self,
+        config: Config,
+        encoder: InputEncoder,
+        dealt: Dealt,
+        typical: Array | None,
+        saved: Saved | None,
     ) -> CascadeModel:
-        workers = self.workers
-        dataset = prepare(workers, config, encoder, unscaled, self.examples, self.validation, seed)
+        workers, seed = self.workers, self.seed
+        dataset = prepare(workers, config, encoder, dealt, seed)
         validation = Validation(workers, config, dataset, seed)
         state = State.begin(validation, self._start(encoder.scaler), warm=self.earlier is not None)
         if saved:
@@ -114,10 +153,12 @@ class Fit:
             if dataset.check and not workers.out_of_time():
                 dataset.check.of_round(validation.caches[0], state.latest.trained[0].network)
             if self.checkpoint:
-                self.checkpoint.write(self._model(encoder, state, saved), state, config, seed)
+                self.checkpoint.write(
+                    workers, self._model(encoder, state, typical, saved), state, config, seed
+                )
             if workers.comm.rank == 0:
                 self.report(state.history[-1])
-        return self._model(encoder, state, saved)
+        return self._model(encoder, state, typical, saved)
 
     def _start(self, scaler: Scaler) -> Network | None:
         if (linear := self.linear_start) is None:
@@ -129,13 +170,16 @@ class Fit:
         weights = np.vstack([intercepts, linear[1:] * scaler.scale[:, None]])
         return blank.with_output(weights.astype(np.float32))
 
-    def _model(self, encoder: InputEncoder, state: State, saved: Saved | None) -> CascadeModel:
+    def _model(
+        self, encoder: InputEncoder, state: State, typical: Array | None, saved: Saved | None
+    ) -> CascadeModel:
+        """A regression's trends are measured on some `typical` rows."""
         factor, history = state.best.score.inverse_temperature, state.history
         if earlier := self.earlier:
             # The old units may have trained on the rows held out now, which would flatter them.
             factor = min(factor, max(earlier.inverse_temperature, 1))
             history = [entry for entry in earlier.history if entry["kept"]] + history
-        return CascadeModel(
+        model = CascadeModel(
             encoder,
             self.examples.targets,
             state.best.network,
@@ -146,7 +190,12 @@ class Fit:
             else self._metrics(state.best),
             state.stop_reason,
             self.saved_parameters,
+            trends.Trends.none(self.examples.targets.n_outputs),
         )
+        if typical is None:
+            return model
+        predict = partial(model.numbers, self.workers.local_engine)
+        return replace(model, trends=trends.Trends.of(predict, encoder, typical))
 
     def _metrics(self, best: Candidate) -> dict[str, Any]:
         assert best.score.rows is not None

@@ -7,10 +7,11 @@ import numpy as np
 from hybridcc.arrays import Array
 from hybridcc.cascade.config import Config
 from hybridcc.cascade.losses import Classification, Loss
-from hybridcc.encoding.rows import Sample
+from hybridcc.encoding.rows import Sample, starts_of_runs
 from hybridcc.parallel import Communicator
 
 _LEAST_ROWS = 10
+_MOST_SHUFFLED = 100_000
 
 
 class Fold(NamedTuple):
@@ -30,10 +31,13 @@ def plan_folds(
     """Rows of one group are held out together, and so are copies. A collective call."""
     if not config.folds:
         return [Fold(sample)]
-    groups = np.unique(keys["group"][sample.rows], return_inverse=True)[1]
-    member = np.empty(groups.max(initial=-1) + 1, int)
-    member[groups] = np.arange(len(sample))
-    order = rng.permutation(member)
+    hashes = keys["group"][sample.rows]
+    by_group = hashes.argsort(kind="stable")  # That kind is quick on what is nearly sorted.
+    starts, groups = starts_of_runs(hashes[by_group]), np.empty(len(sample), int)
+    groups[by_group] = starts.cumsum() - 1
+    # The order of hashes is random already. A small table's folds should also follow the seed.
+    member = by_group[starts]
+    order = rng.permutation(member) if len(member) <= _MOST_SHUFFLED else member
     if isinstance(loss, Classification):
         # Every k-th row of this order is a stratified sample. A class's only row is never held out,
         # and one class alone validates nothing.
@@ -47,7 +51,8 @@ def plan_folds(
         return [Fold(sample)]
 
     share = min(max(config.validation_share, 1 / count), 1 - 1 / count)
-    turns = (before + np.arange(len(order)) + 0.5) * share % 1 // share
+    places = np.arange(before + 0.5, before + len(order)) * share
+    turns = (places - np.floor(places)) / share
     turn_of_group = np.full(len(member), -1, np.int32)
     turn_of_group[groups[order]] = turns.clip(0, config.folds)
     folds, turn_of_row = [], turn_of_group[groups]

@@ -12,7 +12,7 @@ from hybridcc.encoding.scaling import Scaler
 from hybridcc.parallel import Workers
 
 _WAVE_BYTES = 8 << 20
-_GLIMPSE = 2000  # Rows.
+_SUBSAMPLE = 2000  # Rows.
 _CHANCE = 5  # Standard errors.
 
 
@@ -27,18 +27,18 @@ def are_mixed(workers: Workers, scaler: Scaler, shard: Shard) -> bool:
     """Whether the shards already look like equal random parts of one table. A collective call."""
     shards, (table, loss, all_keys, sample) = workers.shards, shard
     sizes = np.array(shards.allgather(len(sample)))
-    if sizes.min() < _GLIMPSE or sizes.min() < 0.9 * sizes.max():
+    if sizes.min() < _SUBSAMPLE or sizes.min() < 0.9 * sizes.max():
         return False
-    glimpse = sample[:_GLIMPSE]
-    columns = scaler.apply(workers.engine, table[glimpse.rows])
+    subsample = sample[:_SUBSAMPLE]
+    columns = scaler.apply(workers.engine, table[subsample.rows])
     if isinstance(loss, Classification):
         counts = np.bincount(loss.targets[sample.rows], minlength=loss.n_outputs)
     else:
-        counts, columns = sizes[:0], np.hstack([columns, loss.targets[glimpse.rows]])
-    columns = np.column_stack([columns, np.abs(columns), np.log(glimpse.weights)])
+        counts, columns = sizes[:0], np.hstack([columns, loss.targets[subsample.rows]])
+    columns = np.column_stack([columns, np.abs(columns), np.log(subsample.weights)])
     # The same slice of all hashes holds the same inputs on every shard, if they have copies.
     keys = all_keys["inputs"][sample.rows]
-    keys = np.unique(keys[keys < 2**64 // int(sizes.sum()) * _GLIMPSE])
+    keys = np.unique(keys[keys < 2**64 // int(sizes.sum()) * _SUBSAMPLE])
     mine = columns.mean(axis=0), columns.var(axis=0) / len(columns), counts, keys
     means, doubts, all_counts, slices = zip(*shards.allgather(mine), strict=True)
 
@@ -51,13 +51,13 @@ def are_mixed(workers: Workers, scaler: Scaler, shard: Shard) -> bool:
     return shards.broadcast(bool(alike))
 
 
-def mix(workers: Workers, scaler: Scaler, shard: Shard) -> Shard:
-    """This rank's new rows, scaled. A collective call.
+def mix(workers: Workers, scaler: Scaler, shard: Shard, takers: int) -> Shard:
+    """This rank's new rows, scaled. Only the first `takers` ranks get any. A collective call.
 
     The hash of its group chooses a row's rank, so copies meet, and are merged or held out together.
     """
     shards, (table, loss, keys, sample), targets = workers.shards, shard, shard.loss.targets
-    homes = ((keys["group"][sample.rows] >> 8) % shards.size).astype(np.intp)
+    homes = ((keys["group"][sample.rows] >> 8) % takers).astype(np.intp)
 
     # Each wave sends one run of the table, sorted by the rank that it goes to.
     wave_rows = max(shards.size, _WAVE_BYTES // (4 * table.shape[1] + 32))
@@ -91,5 +91,5 @@ def mix(workers: Workers, scaler: Scaler, shard: Shard) -> Shard:
         )
 
     new_targets: Any = notes["target"].copy()
-    dealt = distinct_rows(notes["keys"], notes["weight"])
+    dealt = distinct_rows(workers.engine, notes["keys"], notes["weight"])
     return Shard(inputs, replace(loss, targets=new_targets), notes["keys"], dealt)

@@ -5,11 +5,14 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, native
 from hybridcc.cascade.layers import Packed
 from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.network import Network
+from hybridcc.cascade.trends import Trends
 from hybridcc.encoding.encoder import InputEncoder
 from hybridcc.encoding.targets import Targets
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
@@ -35,26 +38,35 @@ class CascadeModel(Packed):
     metrics: dict[str, Any]  # On the validation rows. See metrics.py.
     stop_reason: str
     parameters: dict[str, Any]  # Of the estimator that grew it.
+    trends: Trends
 
     def predict(self, X: Any, n_threads: int | None = None) -> Array:
         """Labels, or numbers with a column for each target if there are several."""
-        classes, scaler = self.targets.classes, self.targets.scaler
-        if classes is not None:
-            return classes[self._map(X, n_threads, lambda outputs: outputs.argmax(axis=1))]
-        assert scaler is not None
-        values = self._map(X, n_threads, scaler.undo)
+        if (classes := self.targets.classes) is not None:
+            return classes[self._map(X, n_threads, lambda *a: self.outputs(*a).argmax(axis=1))]
+        values = self._map(X, n_threads, self.numbers)
         return values[:, 0] if values.shape[1] == 1 else values
 
     def predict_proba(self, X: Any, n_threads: int | None = None) -> Doubles:
-        return self._map(X, n_threads, lambda logits: softmax(logits, self.inverse_temperature))
+        factor = self.inverse_temperature
+        return self._map(X, n_threads, lambda *a: softmax(self.outputs(*a), factor))
 
     def outputs(self, engine: _core.Engine, slots: Array) -> Floats:
         return self.native.run(engine, native(self.encoder.unscaled(engine, slots)))
 
-    def _map(self, X: Any, n_threads: int | None, finish: Any) -> Array:
+    def numbers(self, engine: _core.Engine, slots: Array) -> Doubles:
+        scaler = self.targets.scaler
+        assert scaler is not None
+        values = scaler.undo(self.outputs(engine, slots))
+        if (more := self.trends.beyond(slots)) is None:
+            return values
+        # No trend takes a target across zero, if training never did.
+        ends = np.where(scaler.low >= 0, 0, -np.inf), np.where(scaler.high <= 0, 0, np.inf)
+        return (values + more).clip(*ends)
+
+    def _map(self, X: Any, n_threads: int | None, run: Any) -> Array:
         widest = max(self.encoder.n_inputs, self.network.output.units)
-        slots = self.encoder.slots(X)
-        return map_rows(lambda e, rows: finish(self.outputs(e, rows)), slots, widest, n_threads)
+        return map_rows(run, self.encoder.slots(X), widest, n_threads)
 
     @cached_property
     def native(self) -> _core.Predictor:
@@ -73,7 +85,9 @@ class CascadeModel(Packed):
             "stop_reason": self.stop_reason,
         }
         parts = self.encoder, self.targets, self.network
-        return Contents.joined(Contents(own, {}), *(part.to_contents() for part in parts))
+        return Contents.joined(
+            Contents(own, self.trends.arrays()), *(part.to_contents() for part in parts)
+        )
 
     @classmethod
     def from_contents(cls, contents: Contents) -> "CascadeModel":
@@ -93,6 +107,7 @@ class CascadeModel(Packed):
             dict(metadata["metrics"]),
             reason,
             parameters,
+            Trends.read(contents.arrays, len(encoder.schema.slots), targets.n_outputs),
         )
 
     def save(self, path: str | PathLike[str]) -> None:

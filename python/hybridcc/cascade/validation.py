@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hybridcc.arrays import Floats
-from hybridcc.cascade import blocks, classic, direct
+from hybridcc.cascade import direct
 from hybridcc.cascade.blocks import Lesson, Trained
 from hybridcc.cascade.cache import score
 from hybridcc.cascade.config import Config, Preset
@@ -100,11 +100,7 @@ class Validation:
             return last
         rng = np.random.default_rng([self.seed, round, fold])
         lesson = Lesson(self.config, self.caches[fold], self.folds[fold].train, units, preset, rng)
-        if self.config.growth == "classic":
-            return classic.train(lesson)
-        if not units:
-            return direct.train(lesson)
-        return blocks.frozen(self.trainer.train_block(lesson), lesson)
+        return (self.trainer.train_units if units else self.trainer.train_direct)(lesson)
 
     def _evaluated(self, trained: Sequence[Trained]) -> Candidate:
         found = self._score(trained, self.rows)

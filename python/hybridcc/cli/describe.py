@@ -43,7 +43,7 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
 
 
 def _summary(model: Any) -> list[str]:
-    facts = {"model": type(model).__name__, "inputs": str(model.n_features_in_), **model.summary()}
+    facts = {"model": type(model).__name__, "columns": str(model.n_features_in_), **model.summary()}
     facts["outputs"] = (
         count(len(model.classes_), "class", "classes")
         if is_classifier(model)

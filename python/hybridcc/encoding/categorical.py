@@ -1,5 +1,7 @@
 """Chooses the inputs that columns of categories give: indicators, and target statistics."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,18 +10,29 @@ from hybridcc.encoding.features import INDICATOR, LOOKUP, Feature
 from hybridcc.parallel import Communicator
 
 FOLDS = 5
-_FEW = 24  # Up to so many categories, each has an indicator.
-_LEAST_SHARE = 0.01  # Of the rows, for one among more to have an indicator.
+_FEW = 24  # Up to so many categories, each has an indicator and nothing else.
+_LEAST_ROWS = 10  # For one among more to have an indicator, if there is room.
+_LEAST_SHARE = 0.01  # Of the rows, to have one in any case.
 _MOST_STATISTICS = 16
 
 
+def room_for_indicators(rows: int, slots: Sequence[int]) -> int:
+    """For each slot of many categories. Time and memory then follow the rows."""
+    return min(256, (1 << 22) // rows // max(1, sum(map(needs_statistics, slots))))
+
+
 def indicators(
-    shards: Communicator, slot: int, n: int, codes: Array, weights: Doubles
+    shards: Communicator, slot: int, n: int, codes: Array, weights: Doubles, room: int
 ) -> list[Feature]:
-    """One-hot inputs for a slot of `n` categories. A collective call."""
+    """One-hot inputs for a slot of `n` categories. A collective call.
+
+    Only they let a category interact with other columns.
+    """
     known = codes >= 0
     counts = shards.allreduce(np.bincount(codes[known].astype(int), weights[known], n))
-    chosen = np.flatnonzero(counts > (n > _FEW) * _LEAST_SHARE * counts.sum())
+    wanted = counts > (n > _FEW) * _LEAST_SHARE * counts.sum()
+    common = shards.allreduce(np.bincount(codes[known].astype(int), minlength=n)) >= _LEAST_ROWS
+    chosen = np.flatnonzero(wanted | (common & (common.sum() <= room)))
     if np.count_nonzero(counts) <= 2:  # The first is the absence of the other.
         chosen = chosen[-1:]
     return [Feature(INDICATOR, slot, low=code, high=code) for code in chosen.tolist()]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from typing import Any, cast
 
@@ -13,8 +13,12 @@ import pyarrow.compute as pc
 
 from hybridcc.arrays import Array
 from hybridcc.encoding import calendar, parsing
+from hybridcc.encoding.columnar import Columnar
 from hybridcc.encoding.frames import Frame, positions_of
 from hybridcc.encoding.parsing import MISSING, Kind, Spelling
+
+_KINDS = "number", "date", "time", "category", "ignored"
+_MOST_COPIED = 1 << 24  # Cells.
 
 
 def normalised(word: str) -> str:
@@ -31,7 +35,18 @@ def category_of(word: str) -> str:
 def as_text(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Without outer spaces, and with "" for a gap."""
     try:
-        return pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
+        if pa.types.is_dictionary(cells.type):
+            cells = (
+                cells.cast(cells.type.value_type)
+                if pa.types.is_floating(cells.type.value_type)
+                else cells
+            )
+        text = cells.cast(pa.large_string())
+        if pa.types.is_floating(cells.type):  # One gap turns a column of long codes into floats.
+            whole = pc.and_(pc.equal(cells, pc.trunc(cells)), pc.less(pc.abs(cells), 2.0**62))
+            digits = pc.if_else(whole, cells, None).cast(pa.int64(), False).cast(text.type)
+            text = pc.coalesce(digits, text)
+        return pc.utf8_trim_whitespace(text).fill_null("")
     except pa.ArrowException as error:
         raise ValueError(
             f"column {name!r} holds {cells.type}, not numbers, text or dates"
@@ -78,13 +93,15 @@ def is_narrow(cells: pa.ChunkedArray) -> bool:
 
 @dataclass(frozen=True)
 class Column:
-    """`kind` is "number", "date", "time", "category" or "ignored"."""
+    """What training found a column to hold."""
 
     name: str
     kind: str = "number"
     spelling: Spelling | None = None  # Of its text in training.
     categories: tuple[str, ...] = ()  # The most frequent is first.
     parts: tuple[str, ...] = ()  # Of a date or a time.
+    zone: str = ""  # Whose wall clock reads the dates that have a time zone.
+    literal: bool = False  # Whether each word for a gap is a category of its own.
 
     @property
     def slots(self) -> list[int]:
@@ -99,11 +116,22 @@ class Column:
             text = as_text(self.name, cells).combine_chunks().dictionary_encode()
             codes = [self._code(category_of(word)) for word in text.dictionary.to_pylist()]
             return [np.array(codes, np.float32)[np.asarray(text.indices)]]
+        if self.zone and getattr(cells.type, "tz", None):
+            cells = cells.cast(pa.timestamp(cells.type.unit, self.zone))
         values = as_numbers(self.name, cells, self.spelling or Spelling(cast(Kind, self.kind)))
         return [calendar.PARTS[part].of(values) for part in self.parts] or [values]
 
+    def view(self, cells: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+        """Like `read`, but plain numbers stay where they are."""
+        plain = pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+        if plain and self.kind == "number":
+            return [cells]
+        return [pa.chunked_array([values]) for values in self.read(cells)]
+
     def _code(self, category: str) -> int:
-        return self._codes.get(category, self._gap_code if category in MISSING else -1)
+        return self._codes.get(
+            category, self._gap_code if category in MISSING and not self.literal else -1
+        )
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -121,7 +149,22 @@ class Column:
     def from_json(cls, saved: dict[str, Any]) -> "Column":
         spelling = Spelling(**saved["spelling"]) if "spelling" in saved else None
         categories, parts = (tuple(saved.get(key, ())) for key in ("categories", "parts"))
-        return cls(str(saved["name"]), saved["kind"], spelling, categories, parts)
+        kind, words = saved["kind"], (*categories, *astuple(spelling or Spelling("number"))[:2])
+        if (
+            kind not in _KINDS
+            or not all(isinstance(word, str) for word in words)
+            or (spelling and spelling.kind != kind != "ignored")
+        ):
+            raise ValueError("a column is of no known kind")
+        return cls(
+            str(saved["name"]),
+            kind,
+            spelling,
+            categories,
+            parts,
+            str(saved.get("zone", "")),
+            bool(saved.get("literal")),
+        )
 
 
 @dataclass(frozen=True)
@@ -145,6 +188,10 @@ class Schema:
 
     def read(self, frame: Frame) -> Array:
         """A row of slots for each row. Named columns match by name, and others by position."""
+        return self.view(frame)[:]
+
+    def view(self, frame: Frame) -> Array | Columnar:
+        """Like `read`, but a large frame is not copied."""
         if not frame.n_rows:
             return np.empty((0, len(self.slots)), np.float32)
         positions = self._positions(frame)
@@ -154,7 +201,10 @@ class Schema:
         sources = [frame.column(position) for position in positions]
         pairs = list(zip(self.used, sources, strict=True))
         narrow = all(column.kind == "category" or is_narrow(cells) for column, cells in pairs)
-        table = np.empty((frame.n_rows, len(self.slots)), np.float32 if narrow else float, "F")
+        dtype = np.float32 if narrow else np.float64
+        if frame.n_rows * len(self.slots) > _MOST_COPIED:
+            return Columnar([slot for column, cells in pairs for slot in column.view(cells)], dtype)
+        table = np.empty((frame.n_rows, len(self.slots)), dtype, "F")
         slots = (values for column, cells in pairs for values in column.read(cells))
         for place, values in enumerate(slots):
             table[:, place] = values
@@ -163,6 +213,10 @@ class Schema:
     def _positions(self, frame: Frame) -> Sequence[int]:
         if self.named and frame.names is not None:
             return positions_of(frame.names, [column.name for column in self.used])
+        numbers = list(map(str, range(len(self.columns)))) if frame.names else None
+        if frame.names and numbers and set(frame.names) == set(numbers):  # pandas' default labels.
+            places = positions_of(frame.names, numbers)
+            return [p for p, c in zip(places, self.columns, strict=True) if c.kind != "ignored"]
         if frame.n_columns != len(self.columns):
             raise ValueError(
                 f"X has {frame.n_columns} features, but the model is expecting "

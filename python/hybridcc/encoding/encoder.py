@@ -48,10 +48,13 @@ class InputEncoder:
             return cls(schema, None, Scaler.of(moments)), table
 
         statistics, start = examples.target_values[:0].shape[1], 0
+        room = categorical.room_for_indicators(workers.shards.allreduce(len(sample)), schema.slots)
         for slot, n in enumerate(schema.slots):
             if n:
-                codes = table[:, slot][sample.rows]
-                features += categorical.indicators(workers.shards, slot, n, codes, sample.weights)
+                codes = examples.slot(slot)
+                features += categorical.indicators(
+                    workers.shards, slot, n, codes, sample.weights, room
+                )
             if categorical.needs_statistics(n):
                 features += categorical.lookups(slot, n, statistics, start)
                 start += n * statistics
@@ -98,6 +101,17 @@ class InputEncoder:
             return X
         return self.schema.read(as_frame(X))
 
+    def slot_ranges(self) -> tuple[Doubles, Doubles]:
+        """Each quantity's in training. Its first input is the slot itself."""
+        low, high, features = self.scaler.low, self.scaler.high, self.features
+        if features is None:
+            return low, high
+        ramps = np.flatnonzero(features.wiring[:, 0] == RAMP)
+        slots, first = np.unique(features.wiring[ramps, 1], return_index=True)
+        ends = np.outer([-UNBOUNDED, UNBOUNDED], np.ones(len(self.schema.slots)))
+        ends[:, slots] = low[ramps[first]], high[ramps[first]]
+        return ends[0], ends[1]
+
     def column_of_each_input(self) -> list[str]:
         names = [column.name for column in self.schema.used for _ in column.slots]
         return names if self.features is None else [names[s] for s in self.features.wiring[:, 1]]
@@ -130,7 +144,7 @@ def _cross_fitted(
         found: Doubles = categorical.target_statistics(
             workers.shards,
             examples.schema.slots[slot],
-            examples.table[:, slot][sample.rows],
+            examples.slot(slot),
             examples.target_values,
             sample.weights,
             folds[sample.rows],

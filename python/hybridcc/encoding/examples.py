@@ -11,6 +11,7 @@ import numpy as np
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.encoding import categorical
+from hybridcc.encoding.columnar import Columnar
 from hybridcc.encoding.columns import Schema, as_text
 from hybridcc.encoding.frames import Frame, as_column
 from hybridcc.encoding.inference import infer_schema
@@ -42,11 +43,19 @@ class Labelled(NamedTuple):
     target_names: tuple[str, ...] = ()
 
 
+class HeldOut(NamedTuple):
+    """The caller's validation rows."""
+
+    slots: Array
+    answers: Array
+    weights: Doubles
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
     schema: Schema
     targets: Targets
-    table: Array  # The schema's slots.
+    table: Array | Columnar  # The schema's slots.
     answers: Array  # Codes of classes, or scaled numbers.
     keys: Array
     sample: Sample  # The rows that count.
@@ -78,26 +87,29 @@ class Examples:
 
         targets, answers = _answers(workers, given, known[1] if known else None)
         with workers.comm.together():
-            table = schema.read(given.X)
+            table = schema.view(given.X)
             if grouped and given.groups is None and len(table):
                 raise ValueError("groups were given on other ranks, but not on this one")
             groups = None if given.groups is None else _hashed(given.groups, len(table))
         keys = row_keys(workers.engine, table, answers, groups)
-        fingerprint, sample = digest(keys["row"], weights), distinct_rows(keys, weights)
+        fingerprint, sample = (
+            digest(keys["row"], weights),
+            distinct_rows(workers.engine, keys, weights),
+        )
         if repeats_by_nature(shards, table, keys, sample, n_given):
             spread, keys = occurrences(shards, keys, sample, n_given, bool(grouped))
             table, answers = table[spread.rows], answers[spread.rows]
-            sample = distinct_rows(keys, spread.weights)
+            sample = distinct_rows(workers.engine, keys, spread.weights)
         elif part_common_rows(keys, sample, weights > 0, shards.rank, bool(grouped)):
-            sample = distinct_rows(keys, weights)
+            sample = distinct_rows(workers.engine, keys, weights)
         if targets.classes is None:
             targets = _with_scaler(targets, Moments.of(workers, answers, sample))
             assert targets.scaler is not None
             answers = targets.scaler.apply(workers.engine, answers)
         return cls(schema, targets, table, answers, keys, sample, bool(grouped), fingerprint)
 
-    def read_validation(self, workers: Workers, given: Labelled) -> tuple[Array, Array, Array]:
-        """The slots, answers and weights of other rows. A collective call."""
+    def read_validation(self, workers: Workers, given: Labelled) -> HeldOut:
+        """A collective call."""
         classes, scaler = self.targets.classes, self.targets.scaler
         with workers.comm.together():
             slots = self.schema.read(given.X)[given.answered]
@@ -113,7 +125,7 @@ class Examples:
                 answers = scaler.covering(-UNBOUNDED, UNBOUNDED).apply(workers.engine, answers)
         if not workers.shards.allreduce(len(slots)):
             raise ValueError("y_val has no target that a model of y could predict")
-        return slots, answers, np.ones(len(slots))
+        return HeldOut(slots, answers, np.ones(len(slots)))
 
     @property
     def n_classes(self) -> int:
@@ -125,6 +137,12 @@ class Examples:
         needed = any(map(categorical.needs_statistics, self.schema.slots))
         rows = self.sample.rows if needed else self.sample.rows[:0]
         return categorical.target_values(self.answers[rows], self.n_classes)
+
+    def slot(self, place: int) -> Array:
+        """Its values, in the order of `sample`."""
+        table = self.table
+        values = table[:, place] if isinstance(table, np.ndarray) else table.columns[place]
+        return np.asarray(values)[self.sample.rows]
 
     def class_factors(self, shards: Communicator, class_weight: dict[Any, float] | str) -> Doubles:
         """Each class's, from "balanced" or from factors by label. A collective call."""

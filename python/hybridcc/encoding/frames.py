@@ -64,7 +64,7 @@ def as_frame(X: Any) -> Frame:
         plain = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in set(X.dtypes))
         names = [str(name) for name in X.columns]
         return Frame(
-            _distinct(names) if any(isinstance(name, str) for name in X.columns) else None,
+            None if list(X.columns) == list(range(X.shape[1])) else _distinct(names),
             X.shape,
             lambda place: as_column(X.iloc[:, place]),
             X.to_numpy() if plain else None,
@@ -95,6 +95,11 @@ def as_column(values: Any) -> pa.ChunkedArray:
     if not isinstance(values, pa.ChunkedArray):
         if type(getattr(values, "dtype", None)).__name__ == "SparseDtype":
             values = np.asarray(values)
+        if (
+            type(getattr(getattr(values, "dtype", None), "categories", None)).__name__
+            == "IntervalIndex"
+        ):
+            values = values.astype(str).astype("category")  # From pandas.cut.
         try:
             values = pa.chunked_array(pa.array(values, from_pandas=True))
         except (pa.ArrowException, TypeError, OverflowError):  # Objects of several types.

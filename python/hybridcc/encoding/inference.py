@@ -85,7 +85,7 @@ class _Survey:
     def column(self, categorical: bool) -> Column:
         kinds = set(self._everywhere(lambda: kind_of(self.cells))) - {"empty"} or {"number"}
         if categorical or "category" in kinds:
-            return self._categories()
+            return self._categories(keep=categorical)
         spelling: Spelling | None = Spelling(cast(Kind, min(kinds)))
         if "text" in kinds or len(kinds) > 1:
             evidence = self._everywhere(lambda: parsing.survey(self._text().cast(pa.string())))
@@ -100,7 +100,8 @@ class _Survey:
             return Column(self.name, "time", spelling, parts=calendar.TIME_OF_DAY)
         ends = np.concatenate(self._everywhere(lambda: self._distinct(spelling)[[0, -1]]))
         span = np.ptp(ends[~np.isnan(ends)]) if np.isfinite(ends).any() else 0
-        return Column(self.name, "date", spelling, parts=calendar.parts_for(span))
+        zone = max(self._everywhere(lambda: getattr(self.cells.type, "tz", None) or ""))
+        return Column(self.name, "date", spelling, parts=calendar.parts_for(span), zone=zone)
 
     def _everywhere(self, find: Callable[[], T]) -> list[T]:
         with self.workers.shards.together():
@@ -135,12 +136,12 @@ class _Survey:
         )
         return tally(pa.concat_tables(parts))
 
-    def _categories(self) -> Column:
+    def _categories(self, keep: bool = False) -> Column:
         counts = self._counts()
         gaps = pa.array(sorted(MISSING), pa.large_string())
         filled = pc.sum(pc.invert(pc.is_in(pc.utf8_lower(self._text()), gaps)), min_count=0)
         rows = self.workers.shards.allreduce(filled.as_py())
-        if len(counts) > max(0.9 * rows, _ENOUGH_ROWS):
+        if not keep and len(counts) > max(0.9 * rows, _ENOUGH_ROWS):
             return Column(self.name, "ignored")
         if len(counts) > MOST_CATEGORIES:
             raise ValueError(f"column {self.name!r} has over {MOST_CATEGORIES:,} categories")

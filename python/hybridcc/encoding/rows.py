@@ -36,12 +36,24 @@ class Sample:
         """This shard's part of `count` rows, where all shards have about as many."""
         return self[: -(-count // shards.size)]
 
-    def draw(self, count: int, rng: np.random.Generator) -> Indices:
-        """`count` rows in shuffled passes, in which rows appear in proportion to their weights."""
-        if not len(self):  # A shard without rows goes through the motions, and counts for nothing.
-            return np.zeros(count, np.int64)
-        drawn = np.empty(count, np.int64)
-        _core.draw(self.rows, self.weights, int(rng.integers(2**63)), drawn)
+    def draw(
+        self,
+        engine: _core.Engine,
+        rng: np.random.Generator,
+        steps: int,
+        rows: int,
+        parts: int = 1,
+        wanted: slice = slice(None),
+    ) -> Indices:
+        """For each step, the `wanted` of its `parts` micro-batches of so many `rows`.
+
+        Rows come in shuffled passes, in which they appear in proportion to their weights.
+        """
+        first, last, _ = wanted.indices(parts)
+        drawn = np.zeros((steps, (last - first) * rows), np.int64)
+        if len(self):  # A shard without rows goes through the motions, and counts for nothing.
+            seed = int(rng.integers(2**63))
+            _core.draw(engine, self.rows, self.weights, seed, parts, first, last, drawn)
         return drawn
 
 
@@ -63,21 +75,27 @@ def row_keys(engine: _core.Engine, table: Rows, targets: Array, groups: Array | 
     """`groups` are hashes."""
     keys = np.empty(len(table), KEYS)
     keys["inputs"] = keys["group"] = inputs = hash_rows(engine, table)
-    keys["row"] = inputs * np.uint64(3) + hash_rows(engine, np.column_stack([targets]))
+    # With so small a term for the targets, the order of "row" is nearly that of "inputs" too.
+    keys["row"] = inputs + (hash_rows(engine, np.column_stack([targets])) >> 32)
     if groups is not None:
         keys["group"] = groups
         keys["row"] += groups
     return keys
 
 
-def distinct_rows(keys: Array, weights: Doubles) -> Sample:
+def distinct_rows(engine: _core.Engine, keys: Array, weights: Doubles) -> Sample:
     """In order of hash. Equal rows are merged, so that a weight of two is a repeated row."""
-    used = np.flatnonzero(weights > 0)
-    # Asking for each hash's first row would need a stable sort, which is several times slower.
-    hashes, inverse = np.unique(keys["row"][used], return_inverse=True)
-    first = np.full(len(hashes), len(weights))
-    np.minimum.at(first, inverse, used)
-    return Sample(first, np.bincount(inverse, weights[used]).astype(np.float64))
+    hashes, order = keys["row"].copy(), np.empty(len(keys), np.int64)
+    _core.sort_hashes(engine, hashes, order)
+    order = order if weights.all() else order[weights[order] > 0]
+    sample, new = Sample(order, weights[order]), starts_of_runs(hashes[order])
+    if new.all():
+        return sample
+    return Sample(order[new], np.bincount(new.cumsum() - 1, sample.weights).astype(np.float64))
+
+
+def starts_of_runs(ordered: Array) -> Array:
+    return np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]
 
 
 def gather_first(shards: Communicator, table: Rows, sample: Sample, count: int) -> Array:
@@ -109,9 +127,10 @@ def repeats_by_nature(
     They are if most have several answers, or if the columns have so few values that rows must
     meet by chance. New rows will then be repeats too. A collective call.
     """
-    ordered = np.sort(keys["inputs"][sample.rows])
+    inputs = keys["inputs"][sample.rows]
+    ordered = np.sort(inputs, kind="stable")  # That kind is quick on what is nearly sorted.
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
-    contested = sample.weights[np.isin(keys["inputs"][sample.rows], shared)].sum()
+    contested = sample.weights[np.isin(inputs, shared)].sum() if len(shared) else 0
     mine = np.array([len(ordered) - len(shared), sample.weights.sum(), contested])
     distinct, mass, contested = shards.allreduce(mine)
     if contested > mass / 2:

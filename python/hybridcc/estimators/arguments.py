@@ -51,6 +51,8 @@ def _columns(y: Any) -> list[Any]:
         raise TypeError("a sparse y is not supported; pass y.toarray()")
     if not isinstance(y, np.ndarray) and hasattr(y, "__arrow_c_stream__"):
         return [as_column(y)]
+    if isinstance(y, list | tuple) and {str, float} <= set(map(type, y)):
+        y = np.array(y, object)  # NaN stays a gap.
     y = np.asarray(y)
     if y.ndim not in (1, 2) or y.dtype.kind == "c":
         raise ValueError(f"y must be a vector or a matrix that is not complex, not {y.shape}")

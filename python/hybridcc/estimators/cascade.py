@@ -16,7 +16,7 @@ from hybridcc.cascade.config import Parameters
 from hybridcc.cascade.fitting import Fit
 from hybridcc.cascade.growth import Round
 from hybridcc.cascade.model import ROUND, STOP_REASONS, CascadeModel
-from hybridcc.encoding.examples import Examples
+from hybridcc.encoding.examples import Examples, HeldOut
 from hybridcc.encoding.rows import digest
 from hybridcc.estimators.base import Estimator
 from hybridcc.estimators.cascade_docs import ATTRIBUTES_DOC, PARAMETERS_DOC
@@ -193,14 +193,14 @@ class CascadeEstimator(Parameters, Estimator):
             earlier=earlier,
             linear_start=linear_start,
             seed=seed,
-            checkpoint=None if path is None else Checkpoint(path, workers, job),
+            checkpoint=None if path is None else Checkpoint(path, job),
             report=self._report,
         ).run()
         self._adopt(model)
 
     def _weighted(
-        self, workers: Workers, examples: Examples, validation: Any
-    ) -> tuple[Examples, Any]:
+        self, workers: Workers, examples: Examples, validation: HeldOut | None
+    ) -> tuple[Examples, HeldOut | None]:
         return examples, validation
 
     def _report(self, entry: Round) -> None:
@@ -277,16 +277,15 @@ class CascadeClassifier(ClassifierMixin, CascadeEstimator, kind="CascadeClassifi
         return self.model_.predict_proba(X, self.n_threads)
 
     def _weighted(
-        self, workers: Workers, examples: Examples, validation: Any
-    ) -> tuple[Examples, Any]:
+        self, workers: Workers, examples: Examples, validation: HeldOut | None
+    ) -> tuple[Examples, HeldOut | None]:
         if self.class_weight is None:
             return examples, validation
         factors = examples.class_factors(workers.shards, self.class_weight)
         sample = examples.sample
         sample = replace(sample, weights=sample.weights * factors[examples.answers[sample.rows]])
         if validation is not None:
-            slots, labels, weights = validation
-            validation = slots, labels, weights * factors[labels]
+            validation = validation._replace(weights=factors[validation.answers])
         return replace(examples, sample=sample[sample.weights > 0]), validation
 
     def _adopt(self, model: CascadeModel) -> None:
@@ -298,7 +297,7 @@ class CascadeClassifier(ClassifierMixin, CascadeEstimator, kind="CascadeClassifi
 class CascadeRegressor(MultiOutputMixin, RegressorMixin, CascadeEstimator, kind="CascadeRegressor"):
     __doc__ = f"""A cascade-correlation network that chooses its own size, for one or more numbers.
     {PARAMETERS_DOC}{ATTRIBUTES_DOC}    target_scaler_ :
-        The scaling of the targets, and their range, which no prediction leaves.
+        The scaling of the targets, and their range in training.
 
     Examples
     --------

@@ -42,8 +42,8 @@ PARAMETERS_DOC = """
     data : {"replicated", "sharded"}, default="replicated"
         Whether every rank passes the whole table, or only its own rows.
     exchange : {"auto", "step", "round"}, default="auto"
-        How often ranks exchange numbers in block growth. "auto" is every step for replicated data,
-        and every few steps for sharded data. "round" suits a slow network.
+        How often ranks exchange numbers in block growth. "auto" is every step, among as many ranks
+        as the table can keep busy. "step" uses all that it can. "round" suits a slow network.
     device : {"cpu", "cuda", "mixed"}, default="cpu"
         Where blocks are trained. With "cuda" every rank uses a GPU. With "mixed" each GPU goes to
         one rank, and the other ranks use their cores.

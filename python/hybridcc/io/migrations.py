@@ -64,7 +64,11 @@ def _features_from_1(saved: list[Metadata]) -> tuple[list[Metadata], Arrays]:
     columns, wiring, constants = [], [], []
     for slot, column in enumerate(saved):
         categories = column["categories"]
-        kind = {"kind": "category", "categories": categories} if categories else {"kind": "number"}
+        kind = (
+            {"kind": "category", "categories": categories, "literal": True}
+            if categories
+            else {"kind": "number"}
+        )
         columns.append({"name": column["name"], **kind})
         rows: list[list[float]] = [[0, code, code, 0] for code in range(len(categories or ()))]
         constants += rows or [[0, -_UNBOUNDED, _UNBOUNDED, column["median"]]]

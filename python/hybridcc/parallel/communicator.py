@@ -62,8 +62,12 @@ class Communicator:
 
     @contextmanager
     def shared_buffer(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
-        """Zeroed memory that all ranks share, if they are few and on one node. See shared_sum.hpp."""
+        """Zeroed memory that all ranks share, if they are on one node. See shared_sum.hpp."""
         yield None
+
+    def among(self, ranks: Sequence[int]) -> "Communicator":
+        """One for only these ranks, which all must name. Each other rank gets one of its own."""
+        return self
 
     def yield_while_waiting(self) -> None:
         """Give up the core during waits from now on, because ranks outnumber cores."""

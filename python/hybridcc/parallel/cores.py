@@ -65,6 +65,16 @@ class Placement:
         return min(len(self.cores) / rivals, self.quota / len(neighbours))
 
 
+def ranks_with_cores(everyone: Sequence[Placement]) -> list[int]:
+    """As many of each host's ranks as it has cores for."""
+    chosen = []
+    for host in dict.fromkeys(placement.host for placement in everyone):
+        ranks = [rank for rank, placement in enumerate(everyone) if placement.host == host]
+        cores = len(frozenset().union(*(everyone[rank].cores for rank in ranks)))
+        chosen += ranks[: math.ceil(min(cores, everyone[ranks[0]].quota))]
+    return sorted(chosen)
+
+
 def cgroup_quota(root: Path = Path("/")) -> float:
     """The tightest processor limit, in cores, of this process's cgroup and those above it."""
     membership, limits = root / "proc/self/cgroup", [math.inf]

@@ -23,10 +23,10 @@ T = TypeVar("T")
 _FAILED_TAG = 32000
 # How long a rank that has failed waits for the others, before it ends the job itself.
 _GRACE_SECONDS = 4
+_NAP_SECONDS = 1e-3
 _FRAME_BYTES = 256
 _MOST_WORDS = 1 << 28
-# In shared memory each rank reads what all others wrote, which MPI does better for many, or for much.
-_MOST_SHARERS, _LARGEST_BUFFER = 8, 4 << 20
+_LARGEST_BUFFER = 24 << 20  # A container has only 64 MB of shared memory, and MPI needs some.
 
 # MPI writes to a collective's buffers until it completes, and it cannot be cancelled. So they are
 # held here while it is pending, which after an error is for good.
@@ -44,6 +44,18 @@ def _duplicate_key() -> int:
     from mpi4py import MPI
 
     return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, duplicate: duplicate.Free())
+
+
+@cache
+def _parts_key() -> int:
+    """Likewise for the communicators that were split from it, by their ranks."""
+    from mpi4py import MPI
+
+    def free(comm: Any, key: int, parts: dict[Any, Any]) -> None:
+        for part in parts.values():
+            part.Free()
+
+    return MPI.Comm.Create_keyval(delete_fn=free)
 
 
 def communicator(comm: Any) -> Communicator:
@@ -151,7 +163,7 @@ class MPICommunicator(Communicator):
 
     @contextmanager
     def shared_buffer(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
-        suitable = 1 < self.size <= _MOST_SHARERS and size <= _LARGEST_BUFFER and self._on_one_node
+        suitable = self.size > 1 and size <= _LARGEST_BUFFER and self._on_one_node
         if not suitable or (shared := self._shared_window(size)) is None:
             yield None
             return
@@ -162,7 +174,7 @@ class MPICommunicator(Communicator):
         yield memory
         sums, nanoseconds = memory[64 * self.rank :][:16].view(np.int64).tolist()
         self.traffic.collectives += sums
-        self.traffic.bytes += sums * (size // self.size - 64) // 2
+        self.traffic.bytes += sums * (size - 64 * self.size) // (self.size + 2)
         self.traffic.seconds += nanoseconds / 1e9
         window.Free()  # Not after an error, when the others may never join in.
 
@@ -191,6 +203,21 @@ class MPICommunicator(Communicator):
         size = node.Get_size()
         node.Free()
         return bool(size == self.size)
+
+    def among(self, ranks: Sequence[int]) -> Communicator:
+        if len(ranks) in (1, self.size):
+            return self if len(ranks) > 1 else Communicator()
+        parts = self._comm.Get_attr(_parts_key())
+        if parts is None:
+            self._comm.Set_attr(_parts_key(), parts := {})
+        if tuple(ranks) not in parts:
+            self.allgather(None)  # Unlike the split, this wait can be interrupted.
+            parts[tuple(ranks)] = self._comm.Split(int(self.rank in ranks))
+        if self.rank not in ranks:
+            return Communicator()
+        some = MPICommunicator(parts[tuple(ranks)])
+        some.traffic, some._yields = self.traffic, self._yields
+        return some
 
     def yield_while_waiting(self) -> None:
         self._yields = True
@@ -230,11 +257,14 @@ class MPICommunicator(Communicator):
 
     def _wait(self, requests: list[Any], seconds: float = math.inf) -> None:
         """MPI's own wait would ignore signals, and hold on to a core that another rank needs."""
-        deadline = time.monotonic() + seconds
+        start = time.monotonic()
         while not self._mpi.Request.Testall(requests):
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - start) > seconds:
                 raise TimeoutError
-            os.sched_yield()
+            if waited > _NAP_SECONDS:
+                time.sleep(min(waited / 16, _NAP_SECONDS))
+            else:
+                os.sched_yield()
         _pending.pop(id(requests), None)
 
     @contextmanager

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,7 +16,7 @@ import numpy as np
 from hybridcc import _core
 from hybridcc.arrays import Array, spans
 from hybridcc.parallel.communicator import Communicator
-from hybridcc.parallel.cores import Placement, thread_count
+from hybridcc.parallel.cores import Placement, ranks_with_cores, thread_count
 from hybridcc.parallel.gpus import NO_GPU, choose_gpus, visible_gpus
 from hybridcc.parallel.launcher import launched_ranks_on_node
 from hybridcc.parallel.mpi import communicator
@@ -100,6 +100,8 @@ class Workers:
             *self.comm.allgather((self.threads > share, complaint)), strict=True
         )
         self.crowded = any(crowded)  # Somewhere, workers outnumber cores.
+        self.hosts = [placement.host for placement in placements]
+        self.with_cores = ranks_with_cores(placements)
         if self.crowded:
             self.comm.yield_while_waiting()
         self.complaint: str | None = next(filter(None, complaints), None)
@@ -110,13 +112,12 @@ class Workers:
         self.local_engine = _core.Engine(self.simd, self.threads)
         # For work that is this rank's own.
         self.own_engine = _core.Engine(self.simd, self.threads, should_stop=clock.is_late)
-        self.engine = _core.Engine(
-            self.simd,
-            self.threads,
-            self.comm,
-            clock.is_late,
-            self.shards.size > 1,
-        )
+        self.engine = self.engine_of_ranks(own_rows=sharded)
+
+    def engine_of_ranks(self, own_rows: bool) -> _core.Engine:
+        """For a phase in which the ranks work on the same rows, or each on its own."""
+        own_rows = own_rows and self.comm.size > 1
+        return _core.Engine(self.simd, self.threads, self.comm, self._clock.is_late, own_rows)
 
     def _take_gpus(self, device: str) -> None:
         with self.comm.together():
@@ -146,6 +147,16 @@ class Workers:
         own.comm = own.shards = own.replicas = Communicator()
         own.engine = self.own_engine
         return own
+
+    def among(self, ranks: Sequence[int]) -> "Workers | None":
+        """Only these ranks, or None on any other. A collective call."""
+        comm, some = self.comm.among(ranks), copy.copy(self)
+        some.comm = comm
+        some.shards, some.replicas = (
+            comm if c.size > 1 else c for c in (self.shards, self.replicas)
+        )
+        some.engine = some.engine_of_ranks(own_rows=self.shards.size > 1)
+        return some if self.comm.rank in ranks else None
 
     def warn_of_waste(self) -> None:
         if self.complaint and self.comm.rank == 0:

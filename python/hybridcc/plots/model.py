@@ -117,12 +117,22 @@ def _draw_learning_curve(axes: Axes, model: Any) -> None:
     marker = "o" if len(units) < 40 else ""
     axes.plot(units, losses, marker=marker, color="C0")
     axes.axvline(model.n_units_, color="grey", linestyle=":")
-    axes.set(title="Learning curve; dotted: the size kept", xlabel="hidden units", ylim=(0, None))
+    axes.set(
+        title="Learning curve; dotted: the size kept",
+        xlabel="hidden units",
+        ylim=(0, 1.1 * max(losses) or 1),
+    )
     axes.set_ylabel("Brier score" if is_classifier(model) else "scaled squared error", color="C0")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if "rmse" in (metrics := model.model_.metrics):
+        axes.set_xlabel(
+            "hidden units\nvalidation RMSE {rmse:.4g}, MAE {mae:.4g}".format_map(metrics)
+        )
     twin = axes.twinx()
     twin.plot(units, scores, marker=marker, color="C1")
     twin.set_ylabel("accuracy" if is_classifier(model) else "R²", color="C1")
+    low, high = twin.get_ylim()  # A change of a few rows must not look like a trend.
+    twin.set_ylim(min(low, high - 0.05), high + 0.002)
     twin.ticklabel_format(axis="y", useOffset=False)
 
 

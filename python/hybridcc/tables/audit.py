@@ -9,8 +9,6 @@ import numpy as np
 
 from hybridcc.arrays import Array, Doubles
 from hybridcc.encoding.encoder import InputEncoder
-from hybridcc.encoding.features import RAMP
-from hybridcc.encoding.scaling import UNBOUNDED
 from hybridcc.parallel import Communicator
 from hybridcc.wording import count
 
@@ -62,13 +60,7 @@ class Audit:
 
 
 def _ranges(encoder: InputEncoder) -> tuple[Doubles, Doubles]:
-    """Each slot's in training, with room for rounding. Its first input is the slot itself."""
-    low, high, features = encoder.scaler.low, encoder.scaler.high, encoder.features
-    if features is not None:
-        ramps = np.flatnonzero(features.wiring[:, 0] == RAMP)
-        slots, first = np.unique(features.wiring[ramps, 1], return_index=True)
-        ends = np.outer([-UNBOUNDED, UNBOUNDED], np.ones(len(encoder.schema.slots)))
-        ends[:, slots] = low[ramps[first]], high[ramps[first]]
-        low, high = ends
+    """Each slot's in training, with room for rounding."""
+    low, high = encoder.slot_ranges()
     slack = 1e-7 * np.maximum(np.abs(low), np.abs(high))
     return low - slack, high + slack

@@ -19,6 +19,8 @@ from hybridcc.io.table import Table, TableError, check_same_columns, concatenate
 from hybridcc.io.tables import pieces, table_files
 from hybridcc.parallel import Communicator
 
+_PIECE_BYTES = 128 << 20  # Of text, which is held only while it is parsed.
+
 
 def check_same_files(path: Path, comm: Communicator) -> None:
     """Each rank takes its share of what it sees, so rows would otherwise go missing."""
@@ -47,7 +49,8 @@ class Shard:
         """All ranks get the same columns in the same order. A collective call."""
         check_same_files(path, shards)
         with shards.together():
-            mine = [read() for read in pieces(path, expected, shards.rank, shards.size, text=text)]
+            share = pieces(path, expected, shards.rank, shards.size, _PIECE_BYTES, text)
+            mine = [read() for read in share]
         found = shards.allgather([(t.path, t.data.schema, t.is_npz, len(t.data)) for t in mine])
         everyone = [piece for some in found for piece in some]
         heads = [Table(file, schema.empty_table(), npz) for file, schema, npz, _ in everyone]

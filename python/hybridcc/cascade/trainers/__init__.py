@@ -5,16 +5,19 @@ from functools import partial
 from typing import NamedTuple
 
 from hybridcc.arrays import Values
-from hybridcc.cascade.blocks import Block, Lesson
+from hybridcc.cascade import classic, direct
+from hybridcc.cascade.blocks import Block, Lesson, Trained, frozen
 from hybridcc.cascade.cache import Cache
 from hybridcc.cascade.config import Config
 from hybridcc.cascade.losses import Loss
 from hybridcc.cascade.trainers import cuda, mixed, sharing
+from hybridcc.cascade.trainers.streaming import StreamingCache
 from hybridcc.parallel import Workers
 
 _SHARING: dict[str, Callable[[Lesson], Block]] = {
     "none": sharing.train_alone,
     "units": sharing.train_by_units,
+    "micro-batches": sharing.train_by_micro_batches,
     "rows": sharing.train_by_rows,
     "pool": sharing.train_pool,
     "speed": mixed.train_by_speed,
@@ -22,16 +25,23 @@ _SHARING: dict[str, Callable[[Lesson], Block]] = {
 
 
 class Trainer(NamedTuple):
-    """Both are collective calls."""
+    """All are collective calls."""
 
     new_cache: Callable[[Values, Loss], Cache]
-    train_block: Callable[[Lesson], Block]
+    train_direct: Callable[[Lesson], Trained]
+    train_units: Callable[[Lesson], Trained]
 
 
 def choose_trainer(config: Config, workers: Workers) -> Trainer:
     new_cache: Callable[..., Cache]
-    if config.device == "cpu":
-        new_cache = partial(Cache, int8=config.precision == "int8", outputs=config.cache_outputs)
-    else:
+    int8, train_block = config.precision == "int8", _SHARING[config.sharing]
+    if config.device != "cpu":
         new_cache = mixed.MixedCache if config.sharing == "speed" else cuda.checked_cache
-    return Trainer(partial(new_cache, workers), _SHARING[config.sharing])
+    elif config.streams:
+        new_cache = partial(StreamingCache, int8=int8)
+    else:
+        new_cache = partial(Cache, int8=int8, outputs=config.cache_outputs)
+    new_cache = partial(new_cache, workers)
+    if config.growth == "classic":
+        return Trainer(new_cache, classic.train, classic.train)
+    return Trainer(new_cache, direct.train, lambda lesson: frozen(train_block(lesson), lesson))

@@ -30,6 +30,7 @@ class CudaCache(Cache):
             self.network = network
 
     def train_block(self, engine: _core.Engine, **block: Any) -> int:
+        block.pop("micro_batches", None)  # A GPU takes a batch whole.
         return self.store.train_block(engine, **block)
 
     def _forward(self, layers: Sequence[Layer], rows: Indices) -> Floats:

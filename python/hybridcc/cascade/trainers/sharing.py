@@ -1,37 +1,60 @@
 """The ways in which ranks share the training of a block. All are collective calls."""
 
+from typing import Any
+
 import numpy as np
 
 from hybridcc import _core
+from hybridcc.arrays import Indices
 from hybridcc.cascade import blocks
 from hybridcc.cascade.blocks import Block, Lesson
 from hybridcc.cascade.cache import score
 from hybridcc.cascade.config import LEAST_CANDIDATE
 from hybridcc.parallel import Communicator
 
-AVERAGING_PERIOD = 10  # Steps at the peak rate.
 _RANKING_ROWS = 4000
 
 
 def train_alone(lesson: Lesson) -> Block:
-    engine = lesson.cache.workers.own_engine
-    return blocks.train(lesson, engine, lesson.batches(lesson.rng), Communicator())
+    engine, (batches, parts) = lesson.cache.workers.own_engine, lesson.batches(lesson.rng)
+    return blocks.train(lesson, engine, batches, Communicator(), micro_batches=parts)
 
 
 def train_by_units(lesson: Lesson) -> Block:
     """Replicas each train some of the units, and add their outputs at every step."""
-    workers, batches = lesson.cache.workers, lesson.batches(lesson.rng.spawn(1)[0])
-    size = _core.shared_sum_bytes(workers.comm.size, batches.shape[1], lesson.cache.loss.n_outputs)
-    with workers.comm.shared_buffer(size) as buffer:
+    workers, (batches, _) = lesson.cache.workers, lesson.batches(lesson.rng.spawn(1)[0])
+    words = batches.shape[1] * _padded(lesson.cache.loss.n_outputs) + 1
+    with workers.comm.shared_buffer(_core.shared_sum_bytes(workers.comm.size, words)) as buffer:
         return blocks.train(lesson, workers.engine, batches, workers.comm, shared_buffer=buffer)
 
 
+def train_by_micro_batches(lesson: Lesson) -> Block:
+    """Replicas each take some of a step's micro-batches, and add their gradients."""
+    comm, parts = lesson.cache.workers.comm, lesson.config.micro_batches
+    batches, mine = lesson.batches(lesson.rng.spawn(1)[0], comm.split(parts)[comm.rank])
+    return _data_parallel(lesson, batches, micro_batches=mine, share=mine / parts)
+
+
 def train_by_rows(lesson: Lesson) -> Block:
-    """Shards each train all the units on their own rows, and keep averaging their weights."""
-    workers = lesson.cache.workers
-    batches = lesson.batches(lesson.rng.spawn(workers.comm.size)[workers.comm.rank])
-    averaging = lesson.averaging(len(batches), AVERAGING_PERIOD)
-    return blocks.train(lesson, workers.engine, batches, Communicator(), **averaging)
+    """Shards each draw their part of every batch from their own rows."""
+    comm, period = lesson.cache.workers.comm, lesson.config.period
+    batches, mine = lesson.batches(lesson.rng.spawn(comm.size)[comm.rank], shards=comm.size)
+    return _data_parallel(lesson, batches, micro_batches=mine, share=lesson.share(), period=period)
+
+
+def _data_parallel(lesson: Lesson, batches: Indices, **sharing: Any) -> Block:
+    workers, network = lesson.cache.workers, lesson.cache.network
+    words = (network.width + 3) * _padded(lesson.units)  # See gradient.hpp.
+    words += (lesson.units + 1) * _padded(network.output.units) + 1
+    engine, size = workers.engine_of_ranks(True), _core.shared_sum_bytes(workers.comm.size, words)
+    with workers.comm.shared_buffer(size) as buffer:
+        return blocks.train(
+            lesson, engine, batches, Communicator(), shared_buffer=buffer, **sharing
+        )
+
+
+def _padded(columns: int) -> int:
+    return columns + -columns % _core.PANEL
 
 
 def train_pool(lesson: Lesson) -> Block:

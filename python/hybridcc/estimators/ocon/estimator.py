@@ -27,7 +27,7 @@ from hybridcc.estimators.constraints import (
     one_of,
 )
 from hybridcc.estimators.ocon import folders
-from hybridcc.estimators.ocon.member import Lesson, Member, grow, lesson, rival_count
+from hybridcc.estimators.ocon.member import Member, Task, grow, lesson, rival_count
 from hybridcc.io.archive import Contents, under
 from hybridcc.parallel import Workers
 from hybridcc.wording import count
@@ -197,7 +197,7 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
         self._check_members(self.members_)
 
     def _teach(
-        self, workers: Workers, inputs: Floats, tasks: Sequence[Lesson], seeds: Sequence[int]
+        self, workers: Workers, inputs: Floats, tasks: Sequence[Task], seeds: Sequence[int]
     ) -> list[Member]:
         pairs = list(zip(tasks, seeds, strict=True))
         if self.network == "cascade":

@@ -54,7 +54,7 @@ class Member:
         return cls(network, mean, errors, int(metadata["generation"]))
 
 
-class Lesson(NamedTuple):
+class Task(NamedTuple):
     """What one class's network trains on."""
 
     rows: Indices
@@ -68,7 +68,7 @@ def rival_count(own: int, others: int) -> int:
     return min(others, max(1000, 6 * own))
 
 
-def lesson(engine: _core.Engine, inputs: Floats, own: Sample, others: Sample) -> Lesson:
+def lesson(engine: _core.Engine, inputs: Floats, own: Sample, others: Sample) -> Task:
     """If there are too many `others`, half of those taken are the most like the class."""
     total = (inputs[own.rows] * own.weights[:, None]).sum(axis=0)
     mean = (total / (own.weights.sum() or 1)).astype(np.float32)
@@ -85,10 +85,10 @@ def lesson(engine: _core.Engine, inputs: Floats, own: Sample, others: Sample) ->
     boost = max(1, _LEAST_OWN_SHARE * others.weights.sum() / (own.weights.sum() or 1))
     labels = np.repeat(np.array([1, 0], np.int32), [len(own), len(others)])
     weights = np.r_[boost * own.weights, others.weights]
-    return Lesson(np.r_[own.rows, others.rows], labels, weights, mean)
+    return Task(np.r_[own.rows, others.rows], labels, weights, mean)
 
 
-def grow(workers: Workers, inputs: Floats, task: Lesson, seed: int) -> Member:
+def grow(workers: Workers, inputs: Floats, task: Task, seed: int) -> Member:
     """A cascade for one class, by block growth."""
     count, loss = len(task.rows), Classification(task.labels, 2)
     sizes = Sizes(count, inputs.shape[1], inputs.shape[1], 2, rarest_share=0.5)
