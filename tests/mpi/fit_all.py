@@ -21,9 +21,10 @@ from hybridcc.encoding.rows import digest
 rng = np.random.default_rng(0)
 X = rng.normal(size=(9000, 500))
 labels, values = (X[:, 0] * X[:, 1] > 0) + (X[:, 2] > 1) * 1, X[:, :2] ** 2
+wide = X[:, :4] @ rng.normal(size=(4, 500)) + 0.5 * X
 long = rng.normal(size=(450_000, 2))
 jobs = {
-    "large": (CascadeClassifier(max_units=200, steps=150, exchange="step"), X, labels),
+    "large": (CascadeClassifier(max_units=200, steps=150, exchange="step"), wide, labels),
     "long": (
         CascadeClassifier(max_units=96, block_size=48, steps=60, exchange="step"),
         long,

@@ -61,7 +61,10 @@ for name, (model, inputs, targets, rows, deal) in jobs.items():
     if comm.rank == 0:
         alone.fit(inputs[:rows], targets[:rows])
         results[name]["alone"] = alone.score(inputs[test], targets[test])
-        ours, theirs = (m.scaler_.centre / alone.scaler_.scale for m in (model, alone))
+        columns = slice(model.n_features_in_)  # Derived inputs depend on a subsample.
+        ours, theirs = (
+            m.scaler_.centre[columns] / alone.scaler_.scale[columns] for m in (model, alone)
+        )
         results[name]["centre_miss"] = np.abs(ours - theirs).max()
 if comm.rank == 0:
     print(json.dumps(results))
