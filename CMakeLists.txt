@@ -49,6 +49,7 @@ else()
 endif()
 
 add_library(engine STATIC
+  csrc/base/contention.cpp
   csrc/base/shared_sum.cpp
   csrc/base/team.cpp
   csrc/simd/dispatch.cpp

@@ -3,6 +3,7 @@
 #include <omp.h>
 #include <pthread.h>
 
+#include "base/contention.hpp"
 #include "base/wait.hpp"
 
 #if defined(__x86_64__)
@@ -15,7 +16,7 @@ namespace {
 constexpr double kLeastFlopsAThread = 1e6;
 constexpr std::chrono::milliseconds kPollInterval{50};
 
-constexpr std::uint64_t kDismissed = UINT64_MAX;
+constexpr std::uint64_t kDismissed = UINT64_MAX, kPhasesAWatch = 4;
 
 // Decaying optimiser moments become subnormal, which many x86 cores handle a hundred times slower.
 class FlushSubnormals {
@@ -49,17 +50,19 @@ Team::Team(const Context& context, double flops, Index pieces)
       slots_(size_ > 1 ? size_ : 0),
       next_poll_(std::chrono::steady_clock::now() + kPollInterval) {}
 
-void Team::lead(const std::function<void()>& body) {
-  if (size_ == 1) {
+void Team::lead(const std::function<void()>& body, bool lasting) {
+  // While cores are scarce, the others are called only to a job that may outlast that.
+  phase_ = 0, working_ = contention::allowed(size_);
+  for (Slot& slot : slots_) slot.state = 0;
+  const int called = lasting ? size_ : working_.load();
+  if (called == 1) {
     [[maybe_unused]] const FlushSubnormals flush;
     return body();
   }
   std::exception_ptr error;
   std::atomic<int> left{0};
-  phase_ = 0;
-  for (Slot& slot : slots_) slot.state = 0;
   // OMP_THREAD_LIMIT or an enclosing region may grant fewer threads. The leader makes up for them.
-#pragma omp parallel num_threads(size_)
+#pragma omp parallel num_threads(called)
   {
     [[maybe_unused]] const FlushSubnormals flush;
     if (const int number = omp_get_thread_num(); number > 0) {
@@ -87,7 +90,14 @@ void Team::share(Call call, const void* piece) {
     const std::uint64_t phase = phase_.load(std::memory_order_relaxed) + 1;
     phase_.store(phase, std::memory_order_release);
     call(piece, 0);
-    for (int number = 1; number < size_; ++number) try_piece(number, phase);
+    if (phase % kPhasesAWatch == 1) {
+      working_.store(contention::allowed(size_), std::memory_order_relaxed);
+      contention::watch(working_);
+    }
+    // Its own further pieces come first, and then any that nobody has begun.
+    for (const int stride : {working_.load(std::memory_order_relaxed), 1}) {
+      for (int number = stride; number < size_; number += stride) try_piece(number, phase);
+    }
     for (const Slot& slot : std::span(slots_).subspan(1)) {
       wait_until(
           Waiter::needed, [&] { return slot.state.load(std::memory_order_acquire) == 2 * phase; },
@@ -103,7 +113,13 @@ void Team::serve(int number) {
         Waiter::spare, [&] { return (phase = phase_.load(std::memory_order_acquire)) != seen; },
         [] {});
     if (phase == kDismissed) return;
-    try_piece(number, phase);
+    const int working = working_.load(std::memory_order_relaxed);
+    if (number >= working) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      continue;
+    }
+    for (int piece = number; piece < size_; piece += working) try_piece(piece, phase);
+    if (phase % kPhasesAWatch == 1) contention::watch(working);
   }
 }
 

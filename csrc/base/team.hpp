@@ -55,7 +55,8 @@ class Team {
   int size() const { return size_; }
 
   // Runs `body` on this thread, while the others stand by for its calls of `each`. It may throw.
-  void lead(const std::function<void()>& body);
+  // A `lasting` body takes a second or so.
+  void lead(const std::function<void()>& body, bool lasting = false);
 
   // Calls piece(number) for each number below size(), and waits for all. Only within `lead`.
   // A piece must not throw, so it must not allocate.
@@ -96,6 +97,7 @@ class Team {
   alignas(64) bool stop_asked_ = false;
   std::chrono::steady_clock::time_point next_poll_;
   alignas(64) std::atomic<std::uint64_t> phase_{0};
+  std::atomic<int> working_{1};  // The other threads rest, while cores are scarce.
   Call call_ = nullptr;
   const void* piece_ = nullptr;
 };

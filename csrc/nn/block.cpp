@@ -58,11 +58,13 @@ class Trainer {
     for (bool going = true; going && step < steps_;) {
       if (window_.refill) window_.refill(step);
       job_.goal.check(job_.features.rows(), block_.bias.cols);
-      team_.lead([&] {
-        const Index end = std::min(steps_, step + window_steps_);
-        while (going && step < end) going = take_step(step++);
-        flush();
-      });
+      team_.lead(
+          [&] {
+            const Index end = std::min(steps_, step + window_steps_);
+            while (going && step < end) going = take_step(step++);
+            flush();
+          },
+          micro_batches_ > 1);
     }
     for (const Part& part : lane_of(0)) part.write_back();
     return step;

@@ -19,7 +19,7 @@ def test_awkward_shards_give_all_ranks_one_good_model(each_mpi):
         assert fit["score"] > fit["alone"] - (0.05 if name == "classic" else 0.02), name
         assert fit["centre_miss"] < 1e-6, name
     assert (
-        fits["round"]["traffic"]["collectives"] < 300 < 600 < fits["step"]["traffic"]["collectives"]
+        fits["round"]["traffic"]["collectives"] < 400 < 800 < fits["step"]["traffic"]["collectives"]
     )
 
 
