@@ -37,10 +37,6 @@ struct Context {
   std::function<bool()> should_stop;
   // Whether each rank has rows of its own. Otherwise all have the same rows, and split the work.
   bool sharded = false;
-  // Like add_over_ranks, for shards, but it returns at once. Calling the result helps the sum
-  // along; calling it with `wait` finishes it.
-  using PendingSum = std::function<void(bool wait)>;
-  std::function<PendingSum(std::span<std::int32_t>)> start_adding = {};
 };
 
 // The calling thread leads, and hands out phases. A phase has one piece for each thread, and the

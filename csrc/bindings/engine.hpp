@@ -33,11 +33,6 @@ struct Engine {
       const py::gil_scoped_acquire gil;
       comm.attr("add_in_place")(borrow(words));
     };
-    context.start_adding = [comm](std::span<std::int32_t> words) {
-      const py::gil_scoped_acquire gil;
-      // pybind11's wrapper takes the GIL whenever it is called, copied or destroyed.
-      return comm.attr("start_adding")(borrow(words)).cast<Context::PendingSum>();
-    };
     context.should_stop = [should_stop] {
       const py::gil_scoped_acquire gil;
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();

@@ -1,63 +1,44 @@
 #include "nn/averaging.hpp"
 
+#include <cmath>
+
 namespace hybridcc::nn {
 namespace {
 
-// Weights travel in fixed point, so that the order in which MPI adds them does not show.
-constexpr float kScale = 1 << 20, kLargest = 2000;
-constexpr Index kLag = 4;  // Steps. Twice as many cost accuracy.
+// Changes travel in fixed point, so that the order in which MPI adds them does not show.
+constexpr float kScale = 1 << 24, kLargest = 100;
+constexpr float kMomentum = 0.4f;
 
 }  // namespace
 
 Averager::Averager(const Context& context, const Averaging& settings, Runs weights)
     : context_(context), settings_(settings), weights_(std::move(weights)) {
-  std::size_t count = 0;
-  for (const auto run : weights_) count += run.size();
-  sent_.resize(count);
-  words_.resize(count + 1);
+  for (const auto run : weights_) common_.insert(common_.end(), run.begin(), run.end());
+  velocity_.resize(common_.size());
+  words_.resize(common_.size() + 1);
 }
 
 bool Averager::after_step(double pace, bool last, bool wants_to_stop) {
-  drift_ += pace;
-  const bool arrives = pending_ && (last || ++waited_ == kLag);
-  if (arrives) finish(false);
-  if (last || stopped_) {
-    start(wants_to_stop);
-    finish(true);
-    return true;
-  }
-  if (pending_) {
-    pending_(false);
-  } else if (drift_ >= double(settings_.period)) {
-    start(wants_to_stop);
-  }
-  return arrives;
-}
-
-void Averager::start(bool wants_to_stop) {
-  float* copy = sent_.data();
-  for (const auto run : weights_) copy = std::ranges::copy(run, copy).out;
-  const float factor = kScale * settings_.share;
-  for (std::size_t i = 0; i < sent_.size(); ++i) {
-    const float capped = sent_[i] < kLargest ? sent_[i] : kLargest;
-    words_[i] = std::int32_t((capped > -kLargest ? capped : -kLargest) * factor);
-  }
-  words_.back() = wants_to_stop;
-  pending_ = context_.start_adding(words_);
-  drift_ = 0, waited_ = 0;
-}
-
-void Averager::finish(bool exactly) {
-  pending_(true);
-  pending_ = nullptr;
-  stopped_ |= words_.back() > 0;
-  std::size_t i = 0;
-  for (const auto run : weights_) {
-    for (float& weight : run) {
-      weight = float(words_[i]) * (1 / kScale) + (exactly ? 0 : weight - sent_[i]);
-      ++i;
+  if ((drift_ += pace) < double(settings_.period) && !last) return false;
+  drift_ = 0;
+  const auto each_weight = [&](auto visit) {
+    std::size_t i = 0;
+    for (const auto run : weights_) {
+      for (float& weight : run) visit(weight, i++);
     }
-  }
+  };
+  each_weight([&](float weight, std::size_t i) {
+    const float change = weight - common_[i];
+    words_[i] = std::abs(change) < kLargest ? std::int32_t(change * kScale * settings_.share) : 0;
+  });
+  words_.back() = wants_to_stop;
+  context_.add_over_ranks(words_);
+  each_weight([&](float& weight, std::size_t i) {
+    const float change = float(words_[i]) / kScale;
+    velocity_[i] = kMomentum * velocity_[i] + change;
+    weight = common_[i] += change + kMomentum * velocity_[i];
+  });
+  return true;
 }
 
 }  // namespace hybridcc::nn

@@ -1,4 +1,4 @@
-// Keeps the weights of shards, which each train on their own rows, close to their common mean.
+// Lets shards take several steps on their own rows between two exchanges.
 #pragma once
 
 #include <vector>
@@ -14,34 +14,28 @@ struct Averaging {
   float share = 1;
 };
 
-// Training goes on for a few steps while a mean is on its way, which hides the link's delay.
-// The weights then move by the mean's difference from what they were.
+// The mean's change is applied with Nesterov momentum, which makes up for the shards' noisier
+// steps.
 class Averager {
  public:
   using Runs = std::vector<std::span<float>>;
 
-  // Every shard must list its weights in the same order.
+  // Every shard must list the same weights in the same order.
   Averager(const Context& context, const Averaging& settings, Runs weights);
 
-  // Call after each step, with the share of the peak rate that it had. Returns whether the weights
-  // changed. After the last step, and once `stopped`, they are the same on all shards.
+  // Call after each step, with the share of the peak rate that it had. Returns whether it averaged,
+  // and so left the same weights on all shards.
   bool after_step(double pace, bool last, bool wants_to_stop);
 
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return words_.back() > 0; }
 
  private:
-  void start(bool wants_to_stop);
-  void finish(bool exactly);
-
   const Context& context_;
   const Averaging settings_;
   const Runs weights_;
-  std::vector<float> sent_;
+  std::vector<float> common_, velocity_;
   std::vector<std::int32_t> words_;  // The last one counts the shards that want to stop.
-  Context::PendingSum pending_;
   double drift_ = 0;
-  Index waited_ = 0;
-  bool stopped_ = false;
 };
 
 }  // namespace hybridcc::nn

@@ -163,27 +163,24 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
   for (const int count : {2, 3, 4, 7, 12}) CHECK(results(count) == alone);
 }
 
-// The other shard is always at 10, and counts for three quarters.
-void test_averaging_keeps_the_steps_taken_meanwhile() {
-  Context context{1, 0, 2, {}, {}, true};
-  context.start_adding = [](std::span<std::int32_t> words) {
-    return [words](bool wait) { words[0] += wait * (15 << 19); };
-  };
-  float weight = 0;
+// The other shard always moves by 10, and counts for three quarters.
+void test_averaging_applies_the_mean_change_with_momentum() {
+  const Context context{1, 0, 2, [](auto words) { words[0] += 15 << 23; }, {}, true};
+  float weight = 1;
   Averager averager(context, {6, 0.25f}, {{&weight, 1}});
-  for (int step = 1; step <= 10; ++step) {
+  for (int step = 1; step <= 6; ++step) {
     ++weight;
-    CHECK(averager.after_step(1, false, false) == (step == 10));
+    CHECK(averager.after_step(1, false, false) == (step == 6));
   }
-  CHECK(weight == 6 * 0.25f + 7.5f + 4);
+  CHECK(near(weight, 1 + 9 * 1.4, 1e-5) && !averager.stopped());
   CHECK(averager.after_step(1, true, true) && averager.stopped());
-  CHECK(weight == 13 * 0.25f + 7.5f);
+  CHECK(near(weight, 1 + 9 * 1.4 + 7.5 + 0.4 * (0.4 * 9 + 7.5), 1e-5));
 }
 
 }  // namespace
 
 int main() {
-  test_averaging_keeps_the_steps_taken_meanwhile();
+  test_averaging_applies_the_mean_change_with_momentum();
   for (const simd::Kernels* kernels : levels()) {
     std::printf("%s\n", kernels->name);
     for (const bool classes : {true, false}) {

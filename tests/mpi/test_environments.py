@@ -54,6 +54,8 @@ def test_the_callers_receive_gets_none_of_our_messages(each_mpi):
 def test_an_abandoned_sum_keeps_its_buffer():
     statements = """
     import gc, weakref
+    from contextlib import suppress
+    from unittest.mock import patch
     from hybridcc.parallel import communicator
     buffers = []
     class Watched(np.ndarray):
@@ -61,8 +63,10 @@ def test_an_abandoned_sum_keeps_its_buffer():
             buffers.append(weakref.ref(copy := super().copy()))
             return copy
     ranks = communicator(comm)
-    ranks.start_adding(np.ones(9, "i4").view(Watched))
-    ranks.start_adding(np.ones(9, "i4").view(Watched))(True)
+    ranks.yield_while_waiting()
+    with suppress(KeyboardInterrupt), patch.object(ranks, "_wait", side_effect=KeyboardInterrupt):
+        ranks.add_in_place(np.ones(9, "i4").view(Watched))
+    ranks.add_in_place(np.ones(9, "i4").view(Watched))
     ranks.allgather(None)
     gc.collect()
     result = [buffer() is not None for buffer in buffers]

@@ -82,9 +82,13 @@ def test_ranks_agree_on_a_common_simd_level(each_mpi):
     assert mixed == on_ranks(2, fit, env=lowest)
 
 
-def test_jobs_across_two_hosts_equal_those_on_one():
+def need_hosts():
     can = shutil.which("ip") and subprocess.run(["unshare", "--net", "true"]).returncode == 0
     need(can, "iproute2, with the right to make network namespaces")
+
+
+def test_jobs_across_two_hosts_equal_those_on_one():
+    need_hosts()
     scripts = [Path(__file__).with_name(name) for name in ("fit_all.py", "fit_shards.py")]
     with two_hosts() as hosts:
         assert "hosts     2" in run_python("-m", "hybridcc", "doctor", launcher=hosts.mpirun).stdout
@@ -132,3 +136,16 @@ def test_ranks_that_see_different_part_files_are_refused(tmp_path):
 def test_scaling_passes_on_a_mistake():
     assert "no column 'nope'" in refusal("scaling", PLANTS, "--target", "nope", "--ranks", 1)
     assert "expected counts" in refusal("scaling", PLANTS, "--target", "height", "--ranks", "0")
+
+
+def test_two_hosts_average_the_weights_of_a_large_table():
+    need_hosts()
+    statements = """
+    X = np.random.default_rng(rank).standard_normal((900_000, 3), np.float32)
+    y = X[:, 0] * X[:, 1] > X[:, 2]
+    model.set_params(data="sharded", steps=320, random_state=0).fit(X, y)
+    result = model.score(X, y), model.traffic_["collectives"], model.network_.output.weights.tolist()
+    """
+    with two_hosts() as hosts:
+        first, second = on_ranks(None, statements, launcher=hosts.mpirun)
+    assert first[0] > 0.97 and first[1] < 250 and first[2] == second[2]

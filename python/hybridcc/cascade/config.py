@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hybridcc import _core
+from hybridcc.cascade.int8 import TOLERANCE
 
 LARGE_TABLE = 8000  # Rows.
 LEAST_CANDIDATE = 32  # Units.
@@ -124,6 +125,7 @@ class Config:
     # The trainer.
     device: str
     precision: str
+    int8_tolerance: float
     cache_outputs: bool
     streams: bool  # Whether frozen units are worked out for each batch, and not cached.
     sharing: str
@@ -193,12 +195,14 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         siblings=given.siblings,
         device="cuda" if machine.gpus else "cpu",
         precision="int8" if int8 else "float",
+        # On millions of rows, floats would take three times as long for two tenths of a point.
+        int8_tolerance=TOLERANCE * min(max(1, math.sqrt(rows / 1e6)), 2.5),
         cache_outputs=cache_outputs,
         # Where a round sees each row less than twice, a cache saves no time for its memory.
         streams=blocks and not machine.gpus and rows > _MOST_CACHED and cache_outputs,
         sharing=sharing,
         trainers=trainers,
-        period=10 * averages,
+        period=8 * averages,
     )
 
 

@@ -87,5 +87,7 @@ def prepare(
         return Dataset(inputs, loss, folds)
     if quantised or not shards.allreduce(len(checked)):  # Checking inputs takes more rows.
         checked += folds[0].train[:4000]
-    check = int8.QuantisationCheck.of(workers, checked, loss.targets, encoder.n_inputs, exact)
+    check = int8.QuantisationCheck.of(
+        workers, checked, loss.targets, encoder.n_inputs, exact, config.int8_tolerance
+    )
     return Dataset(inputs, loss, folds, check)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MOST_NOISE = 0.025  # The squared change in the probabilities, as a share of the Brier score.
+TOLERANCE = 0.025  # The squared change in the probabilities, as a share of the Brier score.
 _BEYOND_CHANCE = 5.5  # Standard errors.
 _WIDE = 96  # Columns that vary.
 
@@ -61,6 +61,7 @@ class QuantisationCheck:
     sample: Sample
     inputs: Floats
     labels: Array
+    tolerance: float
 
     @classmethod
     def of(
@@ -70,9 +71,10 @@ class QuantisationCheck:
         labels: Array,
         columns: int,
         scaled: Callable[[Array], Floats],
+        tolerance: float = TOLERANCE,
     ) -> "QuantisationCheck":
         sample = sample[: min(max((1 << 20) // columns, 1000), 4000)]
-        return cls(workers, sample, scaled(sample.rows), labels[sample.rows])
+        return cls(workers, sample, scaled(sample.rows), labels[sample.rows], tolerance)
 
     def of_round(self, cache: "Cache", network: Network) -> None:
         """Of a network that could be installed next. A collective call."""
@@ -91,7 +93,7 @@ class QuantisationCheck:
         sums = [(np.square(values).sum(axis=1) * weights).sum() for values in (changes, errors)]
         noise, loss = shards.allreduce(np.array(sums))
         lost_signal = check_inputs and self._lost_signal(errors.astype(np.float32))
-        if self.workers.comm.broadcast(bool(lost_signal or noise > _MOST_NOISE * loss)):
+        if self.workers.comm.broadcast(bool(lost_signal or noise > self.tolerance * loss)):
             raise TooCoarseError
 
     def _lost_signal(self, errors: Floats) -> bool:

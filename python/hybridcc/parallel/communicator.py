@@ -1,6 +1,6 @@
 """The few collective operations that training needs, as one process alone performs them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -42,10 +42,6 @@ class Communicator:
 
     def add_in_place(self, words: NDArray[np.int32]) -> None:
         """Replace each word by its sum over the ranks."""
-
-    def start_adding(self, words: NDArray[np.int32]) -> Callable[[bool], None]:
-        """Begin `add_in_place`. Call the result to help it along, and with True to finish it."""
-        return lambda wait: None
 
     def share_rows(self, array: Array, parts: Sequence[slice]) -> None:
         """Fill a C-contiguous array on every rank, where rank r holds only ``array[parts[r]]``."""

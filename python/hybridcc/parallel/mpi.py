@@ -4,7 +4,7 @@ import math
 import os
 import pickle
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
@@ -112,32 +112,18 @@ class MPICommunicator(Communicator):
         return self._comm.gather(value) or []
 
     def add_in_place(self, words: NDArray[np.int32]) -> None:
-        if self._yields:
-            self.start_adding(words)(True)
-            return
         for start in range(0, len(words), _MOST_WORDS):
             # C defines wrapping only for unsigned sums.
             some = words[start : start + _MOST_WORDS].view(np.uint32)
-            with self._counted(some.nbytes):  # The blocking form is the one that libraries tune.
-                self._comm.Allreduce(self._mpi.IN_PLACE, some)
-
-    def start_adding(self, words: NDArray[np.int32]) -> Callable[[bool], None]:
-        sums = words.view(np.uint32).copy()  # After an error, `words` may be freed under MPI.
-        requests = _hold([], sums)
-        for start in range(0, len(sums), _MOST_WORDS):
-            requests.append(
-                self._comm.Iallreduce(self._mpi.IN_PLACE, sums[start : start + _MOST_WORDS])
-            )
-
-        def proceed(wait: bool) -> None:
-            with self._counted(wait * sums.nbytes, collectives=wait):
-                if wait:
-                    self._wait(requests)
-                    words[:] = sums.view(np.int32)
-                else:
-                    self._mpi.Request.Testall(requests)
-
-        return proceed
+            with self._counted(some.nbytes):
+                if not self._yields:  # The blocking form is the one that libraries tune.
+                    self._comm.Allreduce(self._mpi.IN_PLACE, some)
+                    continue
+                sums = some.copy()  # After an error, `words` may be freed under MPI.
+                self._wait(
+                    _hold([self._comm.Iallreduce(self._mpi.IN_PLACE, sums)], sums), bulk=True
+                )
+                some[:] = sums
 
     def share_rows(self, array: Array, parts: Sequence[slice]) -> None:
         if array.size == 0:
@@ -145,7 +131,7 @@ class MPICommunicator(Communicator):
         layout = [part.stop - part.start for part in parts], [part.start for part in parts]
         with self._counted(array.nbytes), self._row_type(array) as row:
             request = self._comm.Iallgatherv(self._mpi.IN_PLACE, [array, layout, row])
-            self._wait(_hold([request], array))
+            self._wait(_hold([request], array), bulk=True)
 
     def swap_rows(
         self, outgoing: Sequence[Array], sent: Indices, incoming: Sequence[Array], received: Indices
@@ -159,7 +145,7 @@ class MPICommunicator(Communicator):
                         [source, sent.tolist(), row], [target, received.tolist(), row]
                     )
                 )
-            self._wait(requests)
+            self._wait(requests, bulk=True)
 
     @contextmanager
     def shared_buffer(self, size: int) -> Iterator[NDArray[np.uint8] | None]:
@@ -255,13 +241,16 @@ class MPICommunicator(Communicator):
                 abort(error)
             raise
 
-    def _wait(self, requests: list[Any], seconds: float = math.inf) -> None:
-        """MPI's own wait would ignore signals, and hold on to a core that another rank needs."""
+    def _wait(self, requests: list[Any], seconds: float = math.inf, bulk: bool = False) -> None:
+        """MPI's own wait would ignore signals, and hold on to a core that another rank needs.
+
+        A `bulk` transfer moves only while it is polled, so that wait yields and never sleeps.
+        """
         start = time.monotonic()
         while not self._mpi.Request.Testall(requests):
             if (waited := time.monotonic() - start) > seconds:
                 raise TimeoutError
-            if waited > _NAP_SECONDS:
+            if waited > _NAP_SECONDS and not bulk:
                 time.sleep(min(waited / 16, _NAP_SECONDS))
             else:
                 os.sched_yield()
@@ -275,10 +264,10 @@ class MPICommunicator(Communicator):
         row.Free()
 
     @contextmanager
-    def _counted(self, size: int, collectives: int = 1) -> Iterator[None]:
+    def _counted(self, size: int) -> Iterator[None]:
         start = time.perf_counter()
         yield
         if self.size > 1:
-            self.traffic.collectives += collectives
+            self.traffic.collectives += 1
             self.traffic.bytes += size
             self.traffic.seconds += time.perf_counter() - start
