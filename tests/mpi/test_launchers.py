@@ -144,7 +144,8 @@ def test_two_hosts_average_the_weights_of_a_large_table():
     X = np.random.default_rng(rank).standard_normal((900_000, 3), np.float32)
     y = X[:, 0] * X[:, 1] > X[:, 2]
     model.set_params(data="sharded", steps=320, random_state=0).fit(X, y)
-    result = model.score(X, y), model.traffic_["collectives"], model.network_.output.weights.tolist()
+    weights = model.network_.output.weights.tolist()
+    result = model.score(X, y), model.traffic_["collectives"], weights
     """
     with two_hosts() as hosts:
         first, second = on_ranks(None, statements, launcher=hosts.mpirun)

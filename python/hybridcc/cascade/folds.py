@@ -31,12 +31,8 @@ def plan_folds(
     """Rows of one group are held out together, and so are copies. A collective call."""
     if not config.folds:
         return [Fold(sample)]
-    hashes = keys["group"][sample.rows]
-    by_group = hashes.argsort(kind="stable")  # That kind is quick on what is nearly sorted.
-    starts, groups = starts_of_runs(hashes[by_group]), np.empty(len(sample), int)
-    groups[by_group] = starts.cumsum() - 1
+    groups, member = _groups(keys["group"][sample.rows])
     # The order of hashes is random already. A small table's folds should also follow the seed.
-    member = by_group[starts]
     order = rng.permutation(member) if len(member) <= _MOST_SHUFFLED else member
     if isinstance(loss, Classification):
         # Every k-th row of this order is a stratified sample. A class's only row is never held out,
@@ -51,11 +47,13 @@ def plan_folds(
         return [Fold(sample)]
 
     share = min(max(config.validation_share, 1 / count), 1 - 1 / count)
-    places = np.arange(before + 0.5, before + len(order)) * share
-    turns = (places - np.floor(places)) / share
-    turn_of_group = np.full(len(member), -1, np.int32)
-    turn_of_group[groups[order]] = turns.clip(0, config.folds)
+    turns = np.arange(before + 0.5, before + len(order)) * share
+    turns -= np.floor(turns)
+    turns = (turns / share).clip(0, config.folds).astype(np.int8)
+    turn_of_group = np.full(len(member), -1, np.int8)
+    turn_of_group[groups[order]] = turns
     folds, turn_of_row = [], turn_of_group[groups]
+    del groups, member, order
     for turn in range(min(config.folds, round(1 / share))):
         train, held_out = sample[turn_of_row != turn], sample[turn_of_row == turn]
         if grouped:  # A row may have a copy in another group.
@@ -63,3 +61,11 @@ def plan_folds(
             held_out = fresh if shards.allreduce(len(fresh)) else held_out
         folds.append(Fold(train, held_out))
     return folds + [Fold(sample)] * config.refit
+
+
+def _groups(hashes: Array) -> tuple[Array, Array]:
+    """Each row's group, and one row of each group."""
+    by_group = hashes.argsort(kind="stable")  # That kind is quick on what is nearly sorted.
+    starts, groups = starts_of_runs(hashes[by_group]), np.empty(len(hashes), np.int32)
+    groups[by_group] = starts.cumsum(dtype=np.int32) - 1
+    return groups, by_group[starts]

@@ -38,7 +38,12 @@ def parquet_pieces(source: Source, portion: Portion) -> Iterator[Piece]:
                 if read_to <= start:
                     held, held_from = [], read_to
             rows = pa.Table.from_batches(held, None if held else pa.schema(fields))
-            data = rows.slice(start - held_from, stop - start).replace_schema_metadata()
+            # Decoded batches hold on to twice the memory that they need, and a copy does not.
+            data = (
+                rows.slice(start - held_from, stop - start)
+                .combine_chunks()
+                .replace_schema_metadata()
+            )
             held, held_from = rows.slice(stop - held_from).to_batches(), stop
             yield partial(Table, source.path, data, rows_before=partial(int, start))
 
