@@ -36,7 +36,7 @@ finally:
 
 def accuracy(seeds: range) -> None:
     """Test accuracy or R² in one process, and on 4, 8, 16 and 32 shards."""
-    names: list[Table] = [ROWS, 400_000, "fashion", "california", "elevators", "lecture_ratings"]
+    names: list[Table] = [ROWS, 400_000, "fashion", "lecture_ratings", "california", "elevators"]
     print("shards", *names, sep=" | ")
     for ranks in 1, 4, 8, 16, 32:
         runs = (
@@ -103,7 +103,7 @@ def memory(seeds: range) -> None:
     """The command's peak on five million rows, and on a table too small to count."""
 
     def peak(launcher: list[str], table: Path, *options: str) -> float:
-        train = "train", table, "--target", "target", "-o", table.with_name("m.hcc"), *options
+        train = ["train", f"{table}", "--target", "target", "-o", f"{table}.hcc", *options]
         lines = subprocess.check_output([*launcher, sys.executable, "-c", _PEAK, *train], text=True)
         return max(int(line[5:]) for line in lines.splitlines() if line.startswith("peak ")) / 1e6
 

@@ -52,7 +52,7 @@ def tune(seeds: range) -> None:
     split = datasets.hard(ROWS)
     split = split._replace(X_test=(other := datasets.hard(100_000, part=2)).X, y_test=other.y)
     for size, steps in (96, 1300), (128, 700), (128, 1000), (192, 700):
-        budget = {"block_size": size, "max_units": 2 * size, "steps": steps}
+        budget: dict[str, Any] = {"block_size": size, "max_units": 2 * size, "steps": steps}
         print(budget, *peers.timed(CascadeClassifier(random_state=0, **budget), split), flush=True)
     for layers, epochs, rate, batch in [
         ((128, 128), 3, 0.01, 2048), ((128, 128), 5, 0.01, 2048), ((256, 128), 2, 0.01, 2048),
@@ -65,7 +65,8 @@ def tune(seeds: range) -> None:
 def threads(seeds: range) -> None:
     split = datasets.hard(ROWS)
     for mode in "bfloat16", "compiled bfloat16":
-        TorchMLP(0, mode=mode, **THEIRS | {"epochs": 0.01}).fit(split.X, split.y)
+        brief: dict[str, Any] = THEIRS | {"epochs": 0.01}
+        TorchMLP(0, mode=mode, **brief).fit(split.X, split.y)
         runs = [peers.timed(TorchMLP(seed, mode=mode, **THEIRS), split) for seed in seeds]
         _report(f"PyTorch, {mode}", [{"score": score, "seconds": time} for score, time in runs])
     _report("hybridcc", layout.fit([], ROWS, seeds, n_threads=2, **OURS))

@@ -105,7 +105,7 @@ def ablation(scans: Path, large: Path) -> None:
             assert trained is not None
             usable = result.known & ~result.failed
             looks = [r.look for r, use in zip(result.readings, usable, strict=True) if r and use]
-            named, scores = trained.judge(Faces.of(looks))
+            named, scores = trained.match(Faces.of(looks))
             hits = [
                 (guess == result.truth[usable]).sum() for guess in (named, scores.argmax(axis=1))
             ]

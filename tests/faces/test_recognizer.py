@@ -8,8 +8,8 @@ import pytest
 
 from hybridcc import load
 from hybridcc.faces import FaceRecognizer, evaluate
-from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
+from hybridcc.faces.scoring import Scorer
 from hybridcc.io import archive
 from support import python_command, refusal, succeeds
 
@@ -46,14 +46,12 @@ def test_a_tiny_gallery_is_safe(people):
 def test_the_threshold_gives_the_false_accept_rate(far):
     rng = np.random.default_rng(0)
     people, strangers = (rng.normal(size=(n, 30)) / np.arange(1, 31) ** 0.5 for n in (400, 5000))
-    evidence = Evidence(people, 2.0, 0.21)
-    threshold = evidence.threshold(people, np.arange(400), far)
-    scores = evidence.scores(strangers)
+    scorer = Scorer(people, 2.0, 0.21)
+    threshold = scorer.threshold(people, np.arange(400), far)
+    scores = scorer.scores(strangers)
     assert far / 4 < (scores.max(axis=1) >= threshold).mean() < 1.5 * far
     inputs = np.column_stack([np.ones(5000), strangers, np.square(strangers).sum(axis=1)])
-    assert (
-        (inputs @ evidence.linear_model()).argmax(axis=1) == scores.argmax(axis=1)
-    ).mean() > 0.99
+    assert ((inputs @ scorer.linear_model()).argmax(axis=1) == scores.argmax(axis=1)).mean() > 0.99
 
 
 def test_a_background_teaches_what_changes_within_a_person():

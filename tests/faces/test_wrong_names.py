@@ -5,8 +5,7 @@ import pytest
 
 from hybridcc import load
 from hybridcc.faces import FaceRecognizer, find_faces, locate
-from hybridcc.faces.evidence import Evidence
-from hybridcc.faces.gallery import Faces, Gallery, Look
+from hybridcc.faces.gallery import Faces, Gallery, Template
 from hybridcc.faces.photos import frame
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.photos.synthetic import View
@@ -14,6 +13,7 @@ from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import generic_depth
 from hybridcc.faces.scans.doubt import resized
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
+from hybridcc.faces.scoring import Scorer
 from support import photo
 
 
@@ -22,7 +22,7 @@ def scan(person, seed=0):
 
 
 def named(recognizer, *looks):
-    best, scores = recognizer._trained.judge(Faces.of(looks))
+    best, scores = recognizer._trained.match(Faces.of(looks))
     pairs = zip(best, scores, strict=True)
     return [recognizer.people_[b] if own[b] >= recognizer.threshold_ else None for b, own in pairs]
 
@@ -45,13 +45,13 @@ def test_shared_padding_makes_nobody_alike():
         rows = frame.Y > 0
         return frame.marked(np.where(rows, pixels(person), pixels(filler)), rows)
 
-    looks = [Look(None, padded(0, 50)), *(Look(None, pixels(p)) for p in range(1, 6))]
+    looks = [Template(None, padded(0, 50)), *(Template(None, pixels(p)) for p in range(1, 6))]
     gallery = Gallery.of((str(person), look) for person, look in enumerate(looks))
-    space, evidence = PhotoSpace.learn(gallery, Gallery(), (), "pca", 0)
+    space, scorer = PhotoSpace.learn(gallery, Gallery(), (), "pca", 0)
 
     def scores(filler):
-        probes = Faces.of([Look(None, padded(person, filler)) for person in range(10, 16)])
-        return evidence.scores(space(probes)).mean(axis=0)
+        probes = Faces.of([Template(None, padded(person, filler)) for person in range(10, 16)])
+        return scorer.scores(space(probes)).mean(axis=0)
 
     # The padding is once that of the first person's photo, and once the second person's face.
     for filler in 50, 1:
@@ -61,19 +61,19 @@ def test_shared_padding_makes_nobody_alike():
 def test_filled_surface_is_no_evidence_in_a_probe_or_in_the_gallery(tmp_path):
     hole, generic = grid.Y > 5, generic_depth(grid.X, grid.Y).astype("f4")
     depth = np.where(hole, generic, locate(scan(0)).depth)
-    others = [(f"p{i}", Look(locate(scan(i)).depth)) for i in range(1, 20)]
+    others = [(f"p{i}", Template(locate(scan(i)).depth)) for i in range(1, 20)]
     for filled, answers in (None, ["p0", None]), (hole, [None, None]):
-        gallery = Gallery.of([("p0", Look(depth, None, filled)), *others])
+        gallery = Gallery.of([("p0", Template(depth, None, filled)), *others])
         FaceRecognizer("nearest").add(gallery, Gallery()).save(tmp_path / "faces.hcc", force=True)
         opened = load(tmp_path / "faces.hcc")
-        assert named(opened, Look(depth), Look(depth, None, hole)) == answers
-        assert named(opened.retrain(), Look(depth), Look(depth, None, hole)) == answers
+        assert named(opened, Template(depth), Template(depth, None, hole)) == answers
+        assert named(opened.retrain(), Template(depth), Template(depth, None, hole)) == answers
 
 
 def test_a_mirrored_half_counts_for_less_than_a_seen_one(scans):
     recognizer, face = load(scans / "faces.hcc"), locate(scan(3))
-    looks = [Look(face.depth, None, filled) for filled in (None, grid.X < -8)]
-    whole, half = recognizer._trained.judge(Faces.of(looks))[1][:, 3]
+    looks = [Template(face.depth, None, filled) for filled in (None, grid.X < -8)]
+    whole, half = recognizer._trained.match(Faces.of(looks))[1][:, 3]
     assert whole > half + 0.1
 
 
@@ -82,11 +82,11 @@ def test_a_face_of_the_wrong_size_does_not_go_to_the_smallest_person():
     people, strangers = np.random.default_rng(0).normal(size=(2, 40, 30))
     step = 20 * np.eye(30)[0]
     people[0] -= 0.6 * step
-    evidence = Evidence(people, 8.0, 0.21)
-    threshold = evidence.threshold(people, np.arange(40), 0.01)
+    scorer = Scorer(people, 8.0, 0.21)
+    threshold = scorer.threshold(people, np.arange(40), 0.01)
 
     def accepted(probes, *steps):
-        scores = evidence.scores(probes, resized=[probes + change for change in steps])
+        scores = scorer.scores(probes, resized=[probes + change for change in steps])
         return (scores.max(axis=1) >= threshold).mean()
 
     assert accepted(strangers - step) > 0.9

@@ -114,7 +114,7 @@ def use(model):
     """A file that opens may give nonsense or a ValueError, and nothing worse."""
     with suppress(ValueError):
         if isinstance(model, FaceRecognizer):
-            model._trained and model._trained.judge(model.gallery_.faces[:1])
+            model._trained and model._trained.match(model.gallery_.faces[:1])
         else:
             model.summary()
             model.predict(np.ones((2, model.n_features_in_)))

@@ -129,3 +129,10 @@ def test_the_command_learns_one_schema_from_all_shards(tmp_path, kind):
     sharded, alone = load(tmp_path / "m.hcc"), load(tmp_path / "alone.hcc")
     assert sharded.encoder_.schema == alone.encoder_.schema
     assert sharded.history_[-1]["score"] > alone.history_[-1]["score"] - 0.05
+
+
+def test_the_command_shards_a_table_whose_copies_would_not_fit(tmp_path):
+    script = "import os; os.sysconf = lambda name: 64; from hybridcc.__main__ import main; main()"
+    train = "train", PLANTS, "--target", "height", "--set", "max_units=16", "-o", tmp_path / "m.hcc"
+    assert "so it is sharded" in run_python("-c", script, *train, ranks=2).stderr
+    assert load(tmp_path / "m.hcc").data == "sharded"

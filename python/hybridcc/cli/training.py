@@ -16,6 +16,7 @@ from hybridcc.io.outputs import CHECKPOINT, MODEL
 from hybridcc.io.tables import check_not_a_part, table_files
 from hybridcc.parallel import Workers
 from hybridcc.tables import Request, read_training_table
+from hybridcc.tables.shard import copies_fit
 from hybridcc.wording import count
 
 _NOT_SETTINGS = {"categorical_features", "checkpoint", "comm", "verbose", "warm_start"}
@@ -60,7 +61,10 @@ def train(job: Job, request: Request, output: Path, name: str, parameters: dict[
             for path in filter(None, (output, checkpoint)):
                 check_not_a_part(path, source)
     job.check_outputs([(output, MODEL), (checkpoint, CHECKPOINT)], inputs)
-    Workers(job.mpi, device=parameters.get("device", "cpu"))  # Refuses a missing GPU at once.
+    workers = Workers(job.mpi, device=parameters.get("device", "cpu"))  # Refuses a missing GPU.
+    if name == "cascade" and "data" not in parameters and not copies_fit(inputs[0], workers):
+        job.note("a copy of the table for each rank would not fit in memory, so it is sharded")
+        parameters = parameters | {"data": "sharded"}
     with job.working(f"reading {request.path}"):
         table = read_training_table(request, job.mpi, parameters.get("data") == "sharded")
     classes = table.classes

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from hybridcc.arrays import Array
-from hybridcc.faces.evidence import Evidence
+from hybridcc.faces.classifier import FaceClassifier
 from hybridcc.faces.fusion import FusedSpace
 from hybridcc.faces.gallery import Faces, Gallery
-from hybridcc.faces.naming import Namer
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
-from hybridcc.faces.training import Judge, Trained
+from hybridcc.faces.scoring import Scorer
+from hybridcc.faces.training import Matcher, Trained
 from hybridcc.io.archive import Contents, revision, under, within, write_archive
 from hybridcc.io.lock import locked
 from hybridcc.io.outputs import DATABASE, check_outputs
@@ -57,25 +57,25 @@ def pack(
         )
         if part.faces.filled is not None:
             arrays[f"filled/{name}"] = part.faces.filled.astype(np.uint8)
-    judges = {gallery.faces.modality: trained.plain, "fused": trained.fused} if trained else {}
-    for name, judge in judges.items():
-        if judge is not None:
-            metadata["judges"][name], own = _pack_judge(judge)
+    matchers = {gallery.faces.modality: trained.plain, "fused": trained.fused} if trained else {}
+    for name, matcher in matchers.items():
+        if matcher is not None:
+            metadata["judges"][name], own = _pack_matcher(matcher)
             arrays |= under(name, own)
     return Contents(metadata, arrays)
 
 
-def _pack_judge(judge: Judge) -> Contents:
+def _pack_matcher(matcher: Matcher) -> Contents:
     metadata: dict[str, Any] = {
-        "threshold": judge.threshold,
-        "usual_distance": judge.evidence.usual_distance,
-        "spread": judge.evidence.spread,
+        "threshold": matcher.threshold,
+        "usual_distance": matcher.scorer.usual_distance,
+        "spread": matcher.scorer.spread,
     }
-    arrays = judge.space.arrays() | {"centres": judge.evidence.centres}
-    if np.any(judge.evidence.variances):
-        arrays["variances"] = np.asarray(judge.evidence.variances)
-    if judge.namer is not None:
-        metadata["classifier"], more = judge.namer.to_contents()
+    arrays = matcher.space.arrays() | {"centres": matcher.scorer.centres}
+    if np.any(matcher.scorer.variances):
+        arrays["variances"] = np.asarray(matcher.scorer.variances)
+    if matcher.classifier is not None:
+        metadata["classifier"], more = matcher.classifier.to_contents()
         arrays |= more
     return Contents(metadata, arrays)
 
@@ -94,11 +94,11 @@ def unpack(contents: Contents) -> tuple[Gallery, Gallery, Trained | None]:
         raise ValueError("an array does not hold finite numbers")
     if not gallery.people:
         return gallery, background, None
-    judges = {
-        name: _unpack_judge(_SPACES[name], own, within(name, arrays), gallery)
+    matchers = {
+        name: _unpack_matcher(_SPACES[name], own, within(name, arrays), gallery)
         for name, own in metadata["judges"].items()
     }
-    return gallery, background, Trained(judges[gallery.faces.modality], judges.get("fused"))
+    return gallery, background, Trained(matchers[gallery.faces.modality], matchers.get("fused"))
 
 
 def _gallery(filled: Array | None, names: Array, maps: Array, photos: Array) -> Gallery:
@@ -107,19 +107,19 @@ def _gallery(filled: Array | None, names: Array, maps: Array, photos: Array) -> 
     return Gallery(names, Faces(maps, photos, None if filled is None else filled.astype(bool)))
 
 
-def _unpack_judge(
+def _unpack_matcher(
     kind: Any, metadata: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
-) -> Judge:
-    namer = None
+) -> Matcher:
+    classifier = None
     if "classifier" in metadata:
-        namer = Namer.from_contents(Contents(metadata["classifier"], arrays))
+        classifier = FaceClassifier.from_contents(Contents(metadata["classifier"], arrays))
     space, centres = kind.from_arrays(arrays), arrays["centres"]
     if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
         raise ValueError("the centres do not match the people")
     variances = arrays.get("variances", np.zeros(len(centres)))
     if variances.shape != (len(centres),):
         raise ValueError("the variances do not match the people")
-    evidence = Evidence(
+    scorer = Scorer(
         centres, float(metadata["usual_distance"]), float(metadata["spread"]), variances
     )
-    return Judge(space, evidence, float(metadata["threshold"]), namer)
+    return Matcher(space, scorer, float(metadata["threshold"]), classifier)

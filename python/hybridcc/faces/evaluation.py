@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Indices
-from hybridcc.faces.reader import Reading
+from hybridcc.faces.reader import Detection
 from hybridcc.faces.recognizer import FaceRecognizer, Match, closest_name
 from hybridcc.faces.sources import People, person_name
 
@@ -28,7 +28,7 @@ class Evaluation:
     truth: Indices
     matches: list[Match]
     scores: Doubles  # For each person; NaN where the file failed.
-    readings: list[Reading | None]
+    readings: list[Detection | None]
 
     @cached_property
     def known(self) -> Array:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats
-from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Faces
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
+from hybridcc.faces.scoring import Scorer
 from hybridcc.faces.space import Learned, Space
 from hybridcc.io.archive import under, within
 
@@ -41,15 +41,15 @@ class FusedSpace:
 
 
 def fuse(shape: Learned, texture: Learned) -> Learned:
-    ours, theirs = shape.evidence, texture.evidence
+    ours, theirs = shape.scorer, texture.scorer
     assert isinstance(shape.space, ScanSpace)
     # Two people's usual distance in texture, over that in shape. Clean scans need little help.
     ratio = float(np.interp(shape.space.noise_mm, [0.4, 1.0], [0.5, 1.1]))
     weight = ratio * ours.usual_distance / theirs.usual_distance
-    evidence = Evidence(
+    scorer = Scorer(
         np.hstack([ours.centres, weight * theirs.centres]),
         ours.usual_distance * float(np.hypot(1, ratio)),
         (ours.spread + ratio**2 * theirs.spread) / (1 + ratio**2),
         ours.variances,
     )
-    return Learned(FusedSpace(shape.space, texture.space, weight), evidence)
+    return Learned(FusedSpace(shape.space, texture.space, weight), scorer)

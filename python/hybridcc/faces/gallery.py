@@ -12,7 +12,7 @@ from hybridcc.faces.photos import frame
 from hybridcc.faces.scans import grid
 
 
-class Look(NamedTuple):
+class Template(NamedTuple):
     """What is kept of one face: a depth map, a photo, or both."""
 
     depth: Floats | None = None
@@ -30,7 +30,7 @@ class Faces:
 
     maps: Floats = field(default_factory=_none)
     photos: Floats = field(default_factory=_none)
-    filled: Array | None = None  # For each map, as in `Look`.
+    filled: Array | None = None  # For each map, as in `Template`.
 
     def __post_init__(self) -> None:
         for array, shape in (self.maps, grid.SHAPE), (self.photos, frame.SHAPE):
@@ -40,7 +40,7 @@ class Faces:
             raise ValueError("the filled nodes do not match the depth maps")
 
     @classmethod
-    def of(cls, looks: Sequence[Look]) -> "Faces":
+    def of(cls, looks: Sequence[Template]) -> "Faces":
         if len({look.depth is None for look in looks}) > 1:
             raise ValueError("one database holds either scans or photos, and these are of both")
 
@@ -70,10 +70,10 @@ class Faces:
     def have_photos(self) -> Array:
         return np.asarray(self.photos.any(axis=(1, 2)))
 
-    def looks(self) -> list[Look]:
+    def looks(self) -> list[Template]:
         filled = [None] * len(self) if self.filled is None else self.filled
         parts = zip(self.maps, self.photos, filled, strict=True)
-        return [Look(d if d.size else None, p if p.any() else None, f) for d, p, f in parts]
+        return [Template(d if d.size else None, p if p.any() else None, f) for d, p, f in parts]
 
 
 @dataclass(frozen=True)
@@ -84,15 +84,15 @@ class Gallery:
     faces: Faces = field(default_factory=Faces)
 
     @classmethod
-    def of(cls, entries: Iterable[tuple[str, Look]]) -> "Gallery":
+    def of(cls, entries: Iterable[tuple[str, Template]]) -> "Gallery":
         """A scan that comes both with and without a photo is kept once, with it."""
-        distinct: dict[tuple[str, bytes], Look] = {}
+        distinct: dict[tuple[str, bytes], Template] = {}
         for name, look in sorted(entries, key=lambda entry: _bytes(entry[1].photo)):
             distinct[name, _bytes(look.depth) or _bytes(look.photo)] = look
         keys = sorted(distinct)
         return cls(np.array([name for name, _ in keys], str), Faces.of([distinct[k] for k in keys]))
 
-    def entries(self) -> list[tuple[str, Look]]:
+    def entries(self) -> list[tuple[str, Template]]:
         return list(zip(self.names.tolist(), self.faces.looks(), strict=True))
 
     def __add__(self, other: "Gallery") -> "Gallery":

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import ndimage
 
 from hybridcc.arrays import Array
-from hybridcc.faces.gallery import Look
+from hybridcc.faces.gallery import Template
 from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.face import Face
@@ -20,7 +20,7 @@ _ZOOM = 3
 _MOST_SHOWN = 5
 
 
-def thumbnail(look: Look, seen: Array | None = None) -> Array:
+def thumbnail(look: Template, seen: Array | None = None) -> Array:
     if look.depth is not None:
         return _relief(look.depth, seen)
     assert look.photo is not None

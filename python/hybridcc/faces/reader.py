@@ -10,7 +10,7 @@ import numpy as np
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
-from hybridcc.faces.gallery import Look
+from hybridcc.faces.gallery import Template
 from hybridcc.faces.photos.likeness import templates
 from hybridcc.faces.photos.locate import find_faces
 from hybridcc.faces.photos.portrait import Portrait
@@ -29,7 +29,7 @@ _BATCH_A_THREAD = 200
 
 
 @dataclass(frozen=True)
-class Reading:
+class Detection:
     """One face: as a scan shows it, as a photo does, or both."""
 
     face: Face | None = None
@@ -38,9 +38,13 @@ class Reading:
     scale_guessed: bool = False  # Whether the scan was resized to a typical face.
 
     @property
-    def look(self) -> Look:
+    def look(self) -> Template:
         photo = self.portrait.marked if self.portrait else None
-        return Look(self.face.depth, photo, ~self.face.seen) if self.face else Look(None, photo)
+        return (
+            Template(self.face.depth, photo, ~self.face.seen)
+            if self.face
+            else Template(None, photo)
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Reader:
     def points(self, scan: Path | Array) -> Array:
         return read_points(scan, self.intrinsics) if isinstance(scan, Path) else scan
 
-    def read(self, source: Source) -> list[Reading]:
+    def read(self, source: Source) -> list[Detection]:
         """Raises NoFaceError with the reason if there is none."""
         if self.modality == "photos":
             if source.photo is None:
@@ -71,7 +75,7 @@ class Reader:
                     "if it is a photo, save it with 8 bits"
                 )
             return [
-                Reading(None, face) for face in _counted(find_faces(source.photo), self.one_face)
+                Detection(None, face) for face in _counted(find_faces(source.photo), self.one_face)
             ]
         if source.scan is None:
             raise NoFaceError(
@@ -79,7 +83,7 @@ class Reader:
                 "as a photo, since it holds no distances"
             )
         face = locate(self.points(source.scan), self.units)
-        alone = Reading(
+        alone = Detection(
             face, scale_guessed=self.units is None and face.mm_per_unit not in UNITS.values()
         )
         if source.photo is None or not self.with_photos:
@@ -89,18 +93,18 @@ class Reader:
         except NoFaceError as error:
             return [replace(alone, remark=f"{source.photo}: {error}, so only the scan is used")]
 
-    def _read_or_reason(self, source: Source) -> list[Reading] | str:
+    def _read_or_reason(self, source: Source) -> list[Detection] | str:
         try:
             return self.read(source)
         except NoFaceError as error:
             return str(error)
 
-    def read_all(self, workers: Workers, sources: Sequence[Source]) -> list[list[Reading] | str]:
+    def read_all(self, workers: Workers, sources: Sequence[Source]) -> list[list[Detection] | str]:
         """Each source's faces, or why it has none, which is logged. A collective call."""
         comm, labels = workers.comm, [source.label(self.modality) for source in sources]
         if any(theirs != labels for theirs in comm.allgather(labels)):
             raise ValueError("the ranks were given different files")
-        results: list[list[Reading] | str] = []
+        results: list[list[Detection] | str] = []
         size = _BATCH_A_THREAD * comm.size * comm.broadcast(workers.threads)
         with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
             # Built once here, not by every thread at once.
@@ -120,7 +124,7 @@ class Reader:
             self._report(labels, results)
         return results
 
-    def _report(self, labels: Sequence[str], results: Sequence[list[Reading] | str]) -> None:
+    def _report(self, labels: Sequence[str], results: Sequence[list[Detection] | str]) -> None:
         for label, result in zip(labels, results, strict=True):
             if isinstance(result, str):
                 log.warning("%s: %s", label, result)

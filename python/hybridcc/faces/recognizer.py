@@ -12,10 +12,10 @@ import numpy as np
 
 from hybridcc.arrays import Doubles
 from hybridcc.faces import database
+from hybridcc.faces.classifier import MODELS, new_network
 from hybridcc.faces.gallery import Faces, Gallery
-from hybridcc.faces.naming import MODELS, new_network
 from hybridcc.faces.photos import features as photo_features
-from hybridcc.faces.reader import Reader, Reading
+from hybridcc.faces.reader import Detection, Reader
 from hybridcc.faces.scans import features as scan_features
 from hybridcc.faces.sources import Finder, People, Sources, person_name
 from hybridcc.faces.training import Trained, train
@@ -48,7 +48,7 @@ class Match:
 class Comparison(NamedTuple):
     matches: list[Match]
     scores: Doubles  # For each face and person; NaN where it failed.
-    readings: list[Reading | None]
+    readings: list[Detection | None]
 
 
 @dataclass
@@ -118,8 +118,8 @@ class FaceRecognizer:
     @property
     def classifier_(self) -> Any:
         """The network that names faces, if there is one."""
-        namer = self._trained.plain.namer if self._trained else None
-        return namer.network if namer else None
+        classifier = self._trained.plain.classifier if self._trained else None
+        return classifier.network if classifier else None
 
     def enroll(
         self, gallery: People, background: People | None = None, *, skip_unusable: bool = False
@@ -206,7 +206,7 @@ class FaceRecognizer:
             found = self.finder().sources(sources)
         modality = self.gallery_.faces.modality
         reader = Reader(modality, self.units, self.intrinsics, bool(self._trained.fused), one_face)
-        rows: list[tuple[str, Reading | str]] = []
+        rows: list[tuple[str, Detection | str]] = []
         for source, result in zip(found, reader.read_all(workers, found), strict=True):
             rows += [
                 (source.label(modality), r)
@@ -215,22 +215,24 @@ class FaceRecognizer:
 
         scores = np.full((len(rows), len(self.gallery_.people)), np.nan)
         best = np.zeros(len(rows), int)
-        usable = {i: row.look for i, (_, row) in enumerate(rows) if isinstance(row, Reading)}
+        usable = {i: row.look for i, (_, row) in enumerate(rows) if isinstance(row, Detection)}
         for start in range(0, len(usable), 1000):
             some = list(usable)[start : start + 1000]
-            best[some], scores[some] = self._trained.judge(Faces.of([usable[i] for i in some]))
+            best[some], scores[some] = self._trained.match(Faces.of([usable[i] for i in some]))
         for i, (_, row) in enumerate(rows):
-            if isinstance(row, Reading) and row.portrait and not row.face:
+            if isinstance(row, Detection) and row.portrait and not row.face:
                 best[i], scores[i] = self._trained.reconsider(row.portrait, best[i], scores[i])
-            if isinstance(row, Reading) and row.scale_guessed:
+            if isinstance(row, Detection) and row.scale_guessed:
                 scores[i] -= self._trained.guessed_scale_cost
         matches = [
             self._decide(file, reading, place, float(own[place]))
             for (file, reading), place, own in zip(rows, best, scores, strict=True)
         ]
-        return Comparison(matches, scores, [r if isinstance(r, Reading) else None for _, r in rows])
+        return Comparison(
+            matches, scores, [r if isinstance(r, Detection) else None for _, r in rows]
+        )
 
-    def _decide(self, file: str, reading: Reading | str, best: int, score: float) -> Match:
+    def _decide(self, file: str, reading: Detection | str, best: int, score: float) -> Match:
         if isinstance(reading, str):
             return Match(file, "failed", reason=reading)
         name, box = self.gallery_.people[best], reading.portrait.box if reading.portrait else None
@@ -302,7 +304,7 @@ class FaceRecognizer:
         if self.comm is not None and self.comm.rank > 0:
             return
         people, noun = self.people_, new.faces.modality[:-1]
-        for name, best, scores in zip(new.names.tolist(), *trained.judge(new.faces), strict=True):
+        for name, best, scores in zip(new.names.tolist(), *trained.match(new.faces), strict=True):
             match = people[best] if scores[best] >= self.threshold_ else None
             if first:
                 if people[best] != name:

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats, Indices
-from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Faces
+from hybridcc.faces.scoring import Scorer
 
 T = TypeVar("T", Faces, Floats)
 
@@ -30,7 +30,7 @@ class Space(Protocol):
 
 class Learned(NamedTuple):
     space: Space
-    evidence: Evidence
+    scorer: Scorer
 
 
 def in_chunks(function: Callable[[T], Floats], faces: T) -> Floats:

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import clone
 
 from hybridcc.arrays import Array, Doubles
-from hybridcc.faces.evidence import Evidence
+from hybridcc.faces.classifier import FaceClassifier
 from hybridcc.faces.fusion import fuse
-from hybridcc.faces.gallery import Faces, Gallery, Look
-from hybridcc.faces.naming import Namer
+from hybridcc.faces.gallery import Faces, Gallery, Template
 from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.doubt import WRONG_SCALES, resized
 from hybridcc.faces.scans.space import ScanSpace
+from hybridcc.faces.scoring import Scorer
 from hybridcc.faces.space import Space, in_chunks
 from hybridcc.parallel import Workers, one_blas_thread
 
@@ -25,11 +25,11 @@ _GUESSED_SCALE_COST = 1.65
 
 
 @dataclass(frozen=True)
-class Judge:
+class Matcher:
     space: Space
-    evidence: Evidence
+    scorer: Scorer
     threshold: float
-    namer: Namer | None  # None for one person, or for nearest neighbours.
+    classifier: FaceClassifier | None  # None for one person, or for nearest neighbours.
 
     def __call__(self, faces: Faces) -> tuple[Array, Doubles]:
         """For each face, the person that it is most like, and its score for every person."""
@@ -40,18 +40,18 @@ class Judge:
                 for factor in WRONG_SCALES
                 if faces.modality == "scans"
             ]
-            scores = self.evidence.scores(vectors, self.space.filling_variance(faces), others)
-        return self.namer(faces, vectors) if self.namer else scores.argmax(axis=1), scores
+            scores = self.scorer.scores(vectors, self.space.filling_variance(faces), others)
+        return self.classifier(faces, vectors) if self.classifier else scores.argmax(axis=1), scores
 
 
 @dataclass(frozen=True)
 class Trained:
-    """`plain` judges scans, or photos. `fused` judges both, if the gallery has both."""
+    """`plain` matches scans, or photos. `fused` matches both, if the gallery has both."""
 
-    plain: Judge
-    fused: Judge | None
+    plain: Matcher
+    fused: Matcher | None
 
-    def judge(self, faces: Faces) -> tuple[Array, Doubles]:
+    def match(self, faces: Faces) -> tuple[Array, Doubles]:
         """Scores are all on the scale of the plain threshold."""
         best, scores = self.plain(faces)
         if self.fused is not None and (both := faces.have_photos).any():
@@ -62,13 +62,15 @@ class Trained:
     @property
     def guessed_scale_cost(self) -> float:
         """What a scan loses from its scores if it was resized, and so lost its own size."""
-        return _GUESSED_SCALE_COST * self.plain.evidence.spread
+        return _GUESSED_SCALE_COST * self.plain.scorer.spread
 
     def reconsider(self, portrait: Portrait, best: int, scores: Doubles) -> tuple[int, Doubles]:
         """A photo that matches nobody may only be cropped unlike the gallery's, so try others."""
         if scores[best] >= self.plain.threshold:
             return best, scores
-        named, tries = self.plain(Faces.of([Look(None, other) for other in portrait.reframed()]))
+        named, tries = self.plain(
+            Faces.of([Template(None, other) for other in portrait.reframed()])
+        )
         tries -= _REFRAMING_COST
         winner = tries[np.arange(len(named)), named].argmax()
         better = tries[winner, named[winner]] > scores[best]
@@ -92,16 +94,16 @@ def train(
             kinds: list[Any] = [ScanSpace] * (gallery.faces.modality == "scans")
             kinds += [PhotoSpace] * bool(gallery.faces.have_photos.all())
             spaces = [kind.learn(gallery, background, features, reduction, seed) for kind in kinds]
-            for space, evidence in [spaces[0], *(fuse(spaces[0], other) for other in spaces[1:])]:
-                threshold = evidence.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
-                found.append((Judge(space, evidence, threshold, None), evidence.linear_model()))
-    judges = []
-    for judge, start in workers.comm.broadcast(found):
+            for space, scorer in [spaces[0], *(fuse(spaces[0], other) for other in spaces[1:])]:
+                threshold = scorer.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
+                found.append((Matcher(space, scorer, threshold, None), scorer.linear_model()))
+    matchers = []
+    for matcher, start in workers.comm.broadcast(found):
         if network is not None and len(gallery.people) > 1:
-            photos = not isinstance(judge.space, ScanSpace)
-            namer = Namer.learn(
-                workers.comm, clone(network), gallery, judge.space, start, photos, seed
+            photos = not isinstance(matcher.space, ScanSpace)
+            classifier = FaceClassifier.learn(
+                workers.comm, clone(network), gallery, matcher.space, start, photos, seed
             )
-            judge = replace(judge, namer=namer)
-        judges.append(judge)
-    return Trained(judges[0], judges[1] if len(judges) > 1 else None)
+            matcher = replace(matcher, classifier=classifier)
+        matchers.append(matcher)
+    return Trained(matchers[0], matchers[1] if len(matchers) > 1 else None)

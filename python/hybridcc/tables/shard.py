@@ -1,6 +1,7 @@
 """One rank's rows of a table, and the places in its files that they came from."""
 
 import hashlib
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,8 +18,9 @@ from hybridcc.encoding.parsing import CellError
 from hybridcc.io.marks import settle
 from hybridcc.io.table import Table, TableError, check_same_columns, concatenate, fold
 from hybridcc.io.tables import pieces, table_files
-from hybridcc.parallel import Communicator
+from hybridcc.parallel import Communicator, Workers
 
+_MEMORY_A_BYTE = 3  # That a fit needs, for each of its file's.
 _PIECE_BYTES = 128 << 20  # Of text, which is held only while it is parsed.
 
 
@@ -31,6 +33,18 @@ def check_same_files(path: Path, comm: Communicator) -> None:
             raise TableError(f"{path}: several ranks cannot share a pipe; save the table as a file")
     if len(set(comm.allgather(hashlib.sha256(ascii(listing).encode()).digest()))) > 1:
         raise TableError(f"{path}: the ranks see different files here, and all must see the same")
+
+
+def copies_fit(path: Path, workers: Workers) -> bool:
+    """Whether every host has room for all its ranks to train on the whole table. Collective."""
+    with workers.comm.together():
+        size = sum(file.stat().st_size for file in table_files(path))
+        copies = workers.hosts.count(workers.placement.host)
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return (
+        all(workers.comm.allgather(_MEMORY_A_BYTE * size * copies < memory))
+        or workers.comm.size == 1
+    )
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import linalg
 
 from hybridcc.arrays import Array, Doubles, Floats
-from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.photos import frame
 from hybridcc.faces.photos.features import FAMILIES, unit_rows
 from hybridcc.faces.photos.variation import CASUAL, STEADY, retake
+from hybridcc.faces.scoring import Scorer
 from hybridcc.faces.space import Learned, in_chunks, means
 from hybridcc.io.archive import under, within
 
-_USUAL_FEATURES = ("orientations", "gradients")
+_DEFAULT_FEATURES = ("orientations", "gradients")
 _CHANGES = 1500  # Copies from which within-person variation is learned.
 _DAMPED_AXES = 250
 _MOST_DIMENSIONS = 400
@@ -97,7 +97,7 @@ class PhotoSpace:
         reduction: str,
         seed: int,
     ) -> Learned:
-        names = sorted([name for name in features if name in FAMILIES] or _USUAL_FEATURES)
+        names = sorted([name for name in features if name in FAMILIES] or _DEFAULT_FEATURES)
         rng = np.random.default_rng(seed)
         learned = {name: _learn_family(name, gallery, background, rng) for name in names}
         people = np.hstack([people for _, people in learned.values()]) / np.sqrt(len(names))
@@ -109,7 +109,7 @@ class PhotoSpace:
         inside = people @ basis
         inside /= np.linalg.norm(inside, axis=1, keepdims=True) + 1e-12
         centres = _LENGTH * np.column_stack([inside, np.zeros(len(people))])
-        return Learned(space, Evidence(centres, _USUAL_DISTANCE, _SPREAD))
+        return Learned(space, Scorer(centres, _USUAL_DISTANCE, _SPREAD))
 
 
 def _learn_family(

@@ -20,7 +20,7 @@ _FILLINGS = 8
 @cache
 def _departures() -> Floats:
     """How some lifelike people differ from the generic face."""
-    people = synthetic_people(_FILLINGS, np.random.default_rng(0), boldness=0.6)
+    people = synthetic_people(_FILLINGS, np.random.default_rng(0), variety=0.6)
     return (people - generic_depth(grid.X, grid.Y)).astype(np.float32)
 
 

@@ -8,16 +8,16 @@ from scipy import linalg
 from scipy.spatial.distance import pdist
 
 from hybridcc.arrays import Array, Doubles, Floats
-from hybridcc.faces.evidence import Evidence
 from hybridcc.faces.family import Family
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.scans.doubt import filling_variance
 from hybridcc.faces.scans.features import FAMILIES, Profiles
 from hybridcc.faces.scans.variation import rescan, roughness, synthetic_people
+from hybridcc.faces.scoring import Scorer
 from hybridcc.faces.space import Learned, in_chunks, means
 from hybridcc.io.archive import under, within
 
-_USUAL_FEATURES = ("range", "normals")
+_DEFAULT_FEATURES = ("range", "normals")
 _DIMENSIONS = 100
 _COMPONENTS = 200
 _SYNTHETIC_PEOPLE = 1200
@@ -62,7 +62,7 @@ class ScanSpace:
         reduction: str,
         seed: int,
     ) -> Learned:
-        names = [name for name in features if name in FAMILIES] or _USUAL_FEATURES
+        names = [name for name in features if name in FAMILIES] or _DEFAULT_FEATURES
         noise_mm, rng = float(np.median(roughness(gallery.faces.maps))), np.random.default_rng(seed)
         people = synthetic_people(_SYNTHETIC_PEOPLE, rng)
         again = in_chunks(lambda maps: rescan(maps, noise_mm, rng), np.vstack([people, people]))
@@ -72,7 +72,7 @@ class ScanSpace:
         usual = 0.55 * float(np.median(pdist(space.of_maps(again[:300]))))
         centres = means(in_chunks(space, gallery.faces), gallery.owners)
         variances = means(space.filling_variance(gallery.faces)[:, None], gallery.owners)[:, 0]
-        return Learned(space, Evidence(centres, usual, _SPREAD, variances))
+        return Learned(space, Scorer(centres, usual, _SPREAD, variances))
 
 
 def _projections(

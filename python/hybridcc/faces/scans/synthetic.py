@@ -14,7 +14,7 @@ from hybridcc.faces.scans.variation import expressions, synthetic_people, warp
 
 def synthetic_face(person: int) -> Floats:
     """One synthetic person's neutral depth map."""
-    return synthetic_people(1, np.random.default_rng([1, person]), boldness=0.6)[0]
+    return synthetic_people(1, np.random.default_rng([1, person]), variety=0.6)[0]
 
 
 def _neck_and_shoulders(spacing_mm: float) -> Doubles:

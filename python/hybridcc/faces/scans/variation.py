@@ -47,8 +47,8 @@ def warp(depths: Floats, dx: Array, dy: Array) -> Floats:
     )
 
 
-def synthetic_people(count: int, rng: np.random.Generator, boldness: float = 1.0) -> Floats:
-    """Neutral depth maps. At full `boldness` they differ more than real people do."""
+def synthetic_people(count: int, rng: np.random.Generator, variety: float = 1.0) -> Floats:
+    """Neutral depth maps. At full `variety` they differ more than real people do."""
     nose = bump(X, Y, 0, 10, 14, 22).astype(np.float32)
 
     def shape(mirror: int, *sizes: tuple[float, float]) -> Floats:
@@ -63,7 +63,7 @@ def synthetic_people(count: int, rng: np.random.Generator, boldness: float = 1.0
     generic = np.tile(generic_depth(X, Y).astype(np.float32), (count, 1, 1))
     lift = shape(1, (30, 2.6), (14, 1.7), (7, 0.9), (4, 0.4))
     lift += nose * _amounts(rng, count, 2.5)
-    return warp(generic, boldness * dx, boldness * dy) + boldness * lift
+    return warp(generic, variety * dx, variety * dy) + variety * lift
 
 
 def expressions(count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:

@@ -21,7 +21,7 @@ _MOST_LEFT_OUT = 2000
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Scorer:
     """`centres` has a row for each person.
 
     Two people are expected to be `usual_distance` apart, and `spread` is its logarithm's deviation.
@@ -55,7 +55,7 @@ class Evidence:
         return np.vstack([_smallest(self._log_distances(p), _COHORT + 2)[:, 1:] for p in parts])
 
     @cached_property
-    def _elbow_room(self) -> Doubles:
+    def _cohort_norms(self) -> Doubles:
         """The typical log distance from each person to their neighbours."""
         if not self._has_cohort:
             return np.zeros(len(self.centres))
@@ -69,7 +69,7 @@ class Evidence:
         Each of `resized` has the same faces at another scale. A face of the wrong size is far from
         everybody but the largest or smallest person, so the nearest cohort at any scale counts.
         """
-        own, offsets = np.reshape(variances, (-1, 1)), self._elbow_room / 2
+        own, offsets = np.reshape(variances, (-1, 1)), self._cohort_norms / 2
         logs = self._log_distances(vectors, own + self.variances) - offsets
         if not self._has_cohort:
             return -logs
@@ -80,7 +80,7 @@ class Evidence:
     def linear_model(self) -> Doubles:
         """Weights on ``[1, vector, vector @ vector]`` that rank the people as `scores` does."""
         weights = np.vstack([-self._squares, 2 * self.centres.T, -np.ones(len(self.centres))])
-        return weights / (4 * np.exp(self._elbow_room))
+        return weights / (4 * np.exp(self._cohort_norms))
 
     def threshold(self, vectors: Array, owners: Indices, far: float) -> float:
         """The score that the share `far` of strangers would reach."""

@@ -1,4 +1,4 @@
-"""The network that says who a face is. Whether it is a stranger is for the evidence to say."""
+"""The network that says who a face is. Whether it is a stranger is for the scorer to say."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -31,7 +31,7 @@ def _images(faces: Faces, photos: bool) -> Floats:
 
 
 @dataclass(frozen=True)
-class Namer:
+class FaceClassifier:
     network: Any
     mean_image: Floats | None  # Of the gallery. A network of images gets what differs from it.
 
@@ -56,20 +56,22 @@ class Namer:
         start: Doubles,
         photos: bool,
         seed: int,
-    ) -> "Namer":
+    ) -> "FaceClassifier":
         """A collective call. A cascade grows from the linear model `start`."""
         faces, owners = gallery.faces, gallery.owners
         images = _images(faces, photos)
-        namer = cls(network, images.mean(axis=0) if isinstance(network, ImageClassifier) else None)
+        classifier = cls(
+            network, images.mean(axis=0) if isinstance(network, ImageClassifier) else None
+        )
         if isinstance(network, HopfieldClassifier):  # It makes its own variants.
-            network.fit(namer._inputs(faces, np.empty(0, np.float32)), owners)
-            return namer
+            network.fit(classifier._inputs(faces, np.empty(0, np.float32)), owners)
+            return classifier
         # Each pass deforms every face once. A vast gallery gets fewer, as it has many outputs.
         passes = int(np.clip(30_000 // len(owners), 3, max(12, 400 // len(owners))))
 
         def copies_of(rng: np.random.Generator, some: Faces) -> Floats:
             varied = space.vary(some, rng)
-            return namer._inputs(varied, space(varied))
+            return classifier._inputs(varied, space(varied))
 
         mine = []
         with comm.together(), one_blas_thread():
@@ -84,7 +86,7 @@ class Namer:
             else network.fit
         )
         fit(copies, np.tile(owners, passes))
-        return namer
+        return classifier
 
     def to_contents(self) -> Contents:
         metadata, arrays = self.network.to_contents()
@@ -94,7 +96,7 @@ class Namer:
         return Contents(metadata, under("classifier", arrays) | mean)
 
     @classmethod
-    def from_contents(cls, contents: Contents) -> "Namer":
+    def from_contents(cls, contents: Contents) -> "FaceClassifier":
         metadata, arrays = contents
         network = Estimator.from_contents(Contents(metadata, within("classifier", arrays)))
         if not isinstance(network, ImageClassifier):
