@@ -136,3 +136,15 @@ def test_the_command_shards_a_table_whose_copies_would_not_fit(tmp_path):
     train = "train", PLANTS, "--target", "height", "--set", "max_units=16", "-o", tmp_path / "m.hcc"
     assert "so it is sharded" in run_python("-c", script, *train, ranks=2).stderr
     assert load(tmp_path / "m.hcc").data == "sharded"
+
+
+def test_a_copy_on_another_shard_is_not_validated_on():
+    statements = """
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(900, 10)), rng.random(900) < 0.5
+    mine = np.arange(1500)[rank::2]
+    model.set_params(data="sharded", exchange="step", max_units=256, random_state=0)
+    model.fit(X[mine % 900], y[mine % 900], groups=mine)
+    result = max(entry["score"] for entry in model.history_)
+    """
+    assert on_ranks(2, statements)[0] < 0.6

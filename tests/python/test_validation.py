@@ -98,3 +98,9 @@ def test_thousands_of_classes_are_learned_as_well_as_by_their_centroids():
         for model in (CascadeClassifier(max_units=16, random_state=0), NearestCentroid())
     )
     assert ours > theirs - 0.01
+
+
+def test_copies_in_different_groups_do_not_flatter_a_model():
+    X, y = noisy(900)[0], noisy(900, seed=1)[1]
+    X, y = np.vstack([X, X[:600]]), np.r_[y, y[:600]]
+    assert kept(CascadeClassifier(random_state=0).fit(X, y, groups=np.arange(1500)))["score"] < 0.6

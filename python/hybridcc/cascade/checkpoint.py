@@ -28,6 +28,8 @@ from hybridcc.parallel import Workers
 
 log = logging.getLogger(__name__)
 
+_CHOICES = "precision", "pool_size", "period"  # They would differ on other ranks or hosts.
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -63,7 +65,7 @@ class Checkpoint:
             if workers.comm.rank == 0:
                 growth, arrays = _pack(state)
                 growth |= {"job": self.job, "seed": seed, "devices": workers.devices}
-                growth["choices"] = {"precision": config.precision, "pool_size": config.pool_size}
+                growth["choices"] = {name: getattr(config, name) for name in _CHOICES}
                 own = Contents({"growth": growth}, under("growth", arrays))
                 write_archive(self.path, Contents.joined(model.to_contents(), own))
 

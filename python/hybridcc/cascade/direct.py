@@ -43,7 +43,9 @@ def _descend(lesson: Lesson, steps: int) -> Trained:
     rows = math.ceil(lesson.config.direct_batch / workers.shards.size)
     batches = lesson.train.draw(workers.local_engine, lesson.rng, steps, rows)
     taken = cache.train_on_host(
-        workers.engine if workers.shards.size > 1 else workers.local_engine,
+        workers.engine_of_ranks(True, timed=False)
+        if workers.shards.size > 1
+        else workers.local_engine,
         smoothing=0,
         batches=batches,
         settings=lesson.settings(0, 0.2 / math.sqrt(len(weights)), steps),

@@ -32,11 +32,7 @@ from hybridcc.parallel import Workers
 
 log = logging.getLogger(__name__)
 
-_WHY_IDLE = {
-    "units": "this table is shared by units, 16 or more a rank, among the cores of one host",
-    "micro-batches": "there are no more cores, or no more micro-batches in a step",
-    "rows": "a step on a table of this size has too few rows for more shards, so theirs move",
-}
+_IDLE = "%d of the %d ranks will idle, since %s; run fewer ranks, with more threads each"
 
 
 def machine_of(workers: Workers) -> Machine:
@@ -69,9 +65,13 @@ class Fit:
             config = replace(config, **saved.choices)
             everyone.count_earlier(saved.state.history[-1]["seconds"])
         if (idle := comm.size - len(config.trainers)) and comm.rank == 0:
-            log.warning(
-                "%d of the %d ranks will idle: %s", idle, comm.size, _WHY_IDLE[config.sharing]
+            scarce = config.sharing != "rows" and len(config.trainers) == len(everyone.with_cores)
+            why = (
+                "there are no more cores"
+                if scarce
+                else "a table of this size cannot keep more busy"
             )
+            log.warning(_IDLE, idle, comm.size, why)
         encoder, unscaled = self._encode(config)
         if saved:  # BLAS may round the whitening differently on this node.
             encoder = replace(encoder, scaler=saved.model.encoder.scaler)
@@ -149,8 +149,8 @@ class Fit:
             if state.stop_reason == "max_time" and has_room and not workers.out_of_time():
                 state.stop_reason = UNFINISHED
         for _ in grow(state, validation, PresetSearch(validation)):
-            # Out of time, the rounds that there are must do.
-            if dataset.check and not workers.out_of_time():
+            # Floats take three times as long, so later on they would not catch up within max_time.
+            if dataset.check and not workers.out_of_time(share=1 / 4):
                 dataset.check.of_round(validation.caches[0], state.latest.trained[0].network)
             if self.checkpoint:
                 self.checkpoint.write(

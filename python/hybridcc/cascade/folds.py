@@ -56,8 +56,10 @@ def plan_folds(
     del groups, member, order
     for turn in range(min(config.folds, round(1 / share))):
         train, held_out = sample[turn_of_row != turn], sample[turn_of_row == turn]
-        if grouped:  # A row may have a copy in another group.
-            fresh = held_out[~np.isin(keys["inputs"][held_out.rows], keys["inputs"][train.rows])]
+        if grouped:  # A row may have a copy in another group, and so on another shard.
+            inputs = shards.allgather(keys["inputs"][held_out.rows])
+            copies = shards.allreduce(np.isin(np.concatenate(inputs), keys["inputs"][train.rows]))
+            fresh = held_out[~copies[sum(map(len, inputs[: shards.rank])) :][: len(held_out)]]
             held_out = fresh if shards.allreduce(len(fresh)) else held_out
         folds.append(Fold(train, held_out))
     return folds + [Fold(sample)] * config.refit

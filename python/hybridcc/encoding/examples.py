@@ -96,7 +96,7 @@ class Examples:
             digest(keys["row"], weights),
             distinct_rows(workers.engine, keys, weights),
         )
-        if repeats_by_nature(shards, table, keys, sample, n_given):
+        if repeats_by_nature(shards, table, keys, sample, n_given, bool(grouped)):
             spread, keys = occurrences(shards, keys, sample, n_given, bool(grouped))
             table, answers = table[spread.rows], answers[spread.rows]
             sample = distinct_rows(workers.engine, keys, spread.weights)

@@ -120,7 +120,7 @@ def part_common_rows(keys: Array, sample: Sample, used: Array, rank: int, groupe
 
 
 def repeats_by_nature(
-    shards: Communicator, table: Rows, keys: Array, sample: Sample, given: int
+    shards: Communicator, table: Rows, keys: Array, sample: Sample, given: int, grouped: bool
 ) -> bool:
     """Whether equal inputs are separate events, as in a table of categories, and not copies.
 
@@ -130,8 +130,13 @@ def repeats_by_nature(
     inputs = keys["inputs"][sample.rows]
     ordered = np.sort(inputs, kind="stable")  # That kind is quick on what is nearly sorted.
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    distinct = len(ordered) - len(shared)
+    if grouped and len(shared):  # Rows that differ only in their group have one answer.
+        first = np.unique((keys["row"] - keys["group"])[sample.rows], return_index=True)[1]
+        ordered = np.sort(inputs[first])
+        shared = ordered[~starts_of_runs(ordered)]
     contested = sample.weights[np.isin(inputs, shared)].sum() if len(shared) else 0
-    mine = np.array([len(ordered) - len(shared), sample.weights.sum(), contested])
+    mine = np.array([distinct, sample.weights.sum(), contested])
     distinct, mass, contested = shards.allreduce(mine)
     if contested > mass / 2:
         return True

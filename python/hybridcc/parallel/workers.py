@@ -51,8 +51,8 @@ class _Clock:
     started: float
     allowed: float
 
-    def is_late(self) -> bool:
-        return time.perf_counter() - self.started >= self.allowed
+    def is_late(self, share: float = 1) -> bool:
+        return time.perf_counter() - self.started >= share * self.allowed
 
 
 class Workers:
@@ -114,10 +114,11 @@ class Workers:
         self.own_engine = _core.Engine(self.simd, self.threads, should_stop=clock.is_late)
         self.engine = self.engine_of_ranks(own_rows=sharded)
 
-    def engine_of_ranks(self, own_rows: bool) -> _core.Engine:
+    def engine_of_ranks(self, own_rows: bool, timed: bool = True) -> _core.Engine:
         """For a phase in which the ranks work on the same rows, or each on its own."""
         own_rows = own_rows and self.comm.size > 1
-        return _core.Engine(self.simd, self.threads, self.comm, self._clock.is_late, own_rows)
+        clock = self._clock.is_late if timed else None
+        return _core.Engine(self.simd, self.threads, self.comm, clock, own_rows)
 
     def _take_gpus(self, device: str) -> None:
         with self.comm.together():
@@ -170,9 +171,9 @@ class Workers:
         """Time since the job began, by rank 0's clock. A collective call."""
         return self.comm.broadcast(time.perf_counter() - self._clock.started)
 
-    def out_of_time(self) -> bool:
-        """Whether any rank has passed `max_time`. A collective call."""
-        return any(self.comm.allgather(self._clock.is_late()))
+    def out_of_time(self, share: float = 1) -> bool:
+        """Whether any rank has passed this share of `max_time`. A collective call."""
+        return any(self.comm.allgather(self._clock.is_late(share)))
 
 
 def map_rows(
