@@ -51,13 +51,10 @@ class DistributedMLP(TorchMLP):
 def tune(seeds: range) -> None:
     split = datasets.hard(ROWS)
     split = split._replace(X_test=(other := datasets.hard(100_000, part=2)).X, y_test=other.y)
-    for size, steps in (96, 1300), (128, 700), (128, 1000), (192, 700):
+    for size, steps in (192, 850), (192, 1000), (256, 700):
         budget: dict[str, Any] = {"block_size": size, "max_units": 2 * size, "steps": steps}
         print(budget, *peers.timed(CascadeClassifier(random_state=0, **budget), split), flush=True)
-    for layers, epochs, rate, batch in [
-        ((128, 128), 3, 0.01, 2048), ((128, 128), 5, 0.01, 2048), ((256, 128), 2, 0.01, 2048),
-        ((256, 128), 3, 0.01, 4096), ((256, 256), 2, 0.01, 1024), ((256, 256), 3, 0.01, 2048),
-    ]:  # fmt: skip
+    for layers, epochs, rate, batch in [((256, 256), 4, 0.005, 2048), ((256, 256), 5, 0.01, 4096)]:
         model = TorchMLP(0, layers, epochs, rate, "bfloat16", batch)
         print(layers, epochs, rate, batch, *peers.timed(model, split), flush=True)
 

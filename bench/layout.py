@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -72,7 +72,7 @@ def race(
         )
 
 
-def _load(table: Table, shards: Communicator) -> tuple[Callable[..., Any], datasets.Split]:
+def _whole(table: Table) -> tuple[Callable[..., Any], datasets.Split]:
     kind: Any = CascadeClassifier
     if isinstance(table, int):
         split = datasets.hard(table)
@@ -84,8 +84,27 @@ def _load(table: Table, shards: Communicator) -> tuple[Callable[..., Any], datas
         split = datasets.Split(
             *(p for t in (train, test) for p in (t.drop(columns="target"), t.target))
         )
-    mine = shards.split(len(split.y))[shards.rank]
-    return kind, split._replace(X=split.X[mine].copy(), y=split.y[mine].copy())
+    return kind, split
+
+
+def _load(table: Table, shards: Any) -> tuple[Callable[..., Any], datasets.Split]:
+    """Only the first of the `shards`, an mpi4py communicator, ever holds the whole table."""
+    if shards is None:
+        return _whole(table)
+    parts = None
+    if shards.rank == 0:
+        kind, split = _whole(table)
+        edges = pairwise(np.linspace(0, len(split.y), shards.size + 1).astype(int))
+        parts = [
+            (
+                kind,
+                datasets.Split(
+                    split.X[a:b], split.y[a:b], *(t[: None if a == 0 else 0] for t in split[2:])
+                ),
+            )
+            for a, b in edges
+        ]
+    return shards.scatter(parts)
 
 
 @contextmanager
@@ -107,9 +126,7 @@ def _counting_waits(waits: list[float]) -> Iterator[None]:
 def _main() -> None:
     names, seeds, compute, parameters = json.loads(sys.argv[1])
     comm, runs = communicator(mpi := world()), []
-    load = lru_cache(1)(
-        partial(_load, shards=comm if parameters.get("data") == "sharded" else Communicator())
-    )
+    load = lru_cache(1)(partial(_load, shards=mpi if parameters.get("data") == "sharded" else None))
     for table, seed in product(names, seeds):
         kind, split = load(table)
         model, waits = kind(comm=mpi, random_state=seed, **parameters), list[float]()

@@ -127,7 +127,7 @@ def draw(axes: Axes, table: str, points: Sequence[Point]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=TABLES, help=", ".join(TABLES))
+    parser.add_argument("tables", nargs="*", default=TABLES[::2], help=", ".join(TABLES))
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--plot", type=Path, default=Path(__file__).parents[2] / "docs/race.png")
     options = parser.parse_args()
