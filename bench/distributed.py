@@ -21,9 +21,9 @@ from bench.torch_peers import TorchMLP
 from hybridcc import CascadeClassifier, world
 
 ROWS, GOAL = 2_000_000, 0.84
-# Each side's quickest settings that reach the goal on validation rows, from the section `tune`.
-OURS: dict[str, Any] = {"block_size": 128, "max_units": 256, "steps": 1000}
-THEIRS: dict[str, Any] = {"layers": (256, 256), "epochs": 3, "rate": 0.01, "batch": 2048}
+# Chosen on validation rows. The section `tune` shows that cheaper ones miss the goal.
+OURS: dict[str, Any] = {"block_size": 192, "max_units": 384, "steps": 1000}
+THEIRS: dict[str, Any] = {"layers": (256, 256), "epochs": 6, "rate": 0.005, "batch": 2048}
 
 
 class DistributedMLP(TorchMLP):
