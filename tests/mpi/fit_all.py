@@ -21,7 +21,7 @@ from hybridcc.encoding.rows import digest
 rng = np.random.default_rng(0)
 X = rng.normal(size=(9000, 500))
 labels, values = (X[:, 0] * X[:, 1] > 0) + (X[:, 2] > 1) * 1, X[:, :2] ** 2
-wide = X[:, :4] @ rng.normal(size=(4, 500)) + 0.5 * X
+wide = np.tile(X[:, :4], 125) + 0.5 * X  # BLAS would round by its number of threads.
 long = rng.normal(size=(450_000, 2))
 jobs = {
     "large": (CascadeClassifier(max_units=200, steps=150, exchange="step"), wide, labels),
