@@ -62,8 +62,13 @@ class Validation:
 
     def constant(self) -> Candidate:
         """What every network has to beat."""
-        pairs = zip(self.caches, self.folds, strict=True)
-        return self._evaluated([Trained(direct.constant(c, fold.train)) for c, fold in pairs])
+        trained = []
+        for cache, (rows, held_out) in zip(self.caches, self.folds, strict=True):
+            # Holding a row out makes a small class rarer, which calibration would take for a clue.
+            if self.config.centroids and held_out is not None:
+                rows += held_out
+            trained.append(Trained(direct.constant(cache, rows)))
+        return self._evaluated(trained)
 
     def given(self, network: Network) -> Candidate:
         return self._evaluated([Trained(network, given=True)] * len(self.folds))
