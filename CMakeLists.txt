@@ -55,6 +55,8 @@ add_library(engine STATIC
   csrc/simd/dispatch.cpp
   csrc/geometry/cloud.cpp
   csrc/geometry/locate.cpp
+  csrc/geometry/occupancy.cpp
+  csrc/geometry/render.cpp
   csrc/geometry/resample.cpp
   csrc/geometry/spline.cpp
   csrc/nn/averaging.cpp
@@ -69,6 +71,7 @@ add_library(engine STATIC
   csrc/nn/forward.cpp
   csrc/nn/hopfield.cpp
   csrc/nn/inputs.cpp
+  csrc/nn/local.cpp
   csrc/nn/radial.cpp)
 foreach(level IN LISTS levels)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${level}>)
@@ -79,7 +82,8 @@ if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
-    csrc/bindings/module.cpp csrc/bindings/networks.cpp csrc/bindings/geometry.cpp)
+    csrc/bindings/module.cpp csrc/bindings/networks.cpp csrc/bindings/geometry.cpp
+    csrc/bindings/local.cpp)
   target_link_libraries(_core PRIVATE engine)
   install(TARGETS _core DESTINATION hybridcc)
   include(csrc/cuda/module.cmake)

@@ -1,17 +1,15 @@
 // The part of hybridcc._core that registers scans.
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
-#include "bindings/arrays.hpp"
+#include "bindings/engine.hpp"
 #include "geometry/cloud.hpp"
 #include "geometry/locate.hpp"
+#include "geometry/occupancy.hpp"
+#include "geometry/render.hpp"
 #include "geometry/resample.hpp"
 
 namespace hybridcc::bindings {
 namespace {
 
 using namespace geometry;
-using namespace py::literals;
 
 Points to_points(const py::array& array) {
   const auto table = view<const float>(array);
@@ -23,6 +21,19 @@ Points to_points(const py::array& array) {
   }
   return points;
 }
+
+// A pose is twelve numbers: its axes x, y and z, and its origin.
+std::vector<Pose> to_poses(py::array array) {
+  const Points rows = to_points(array.reshape({Index(array.size() / 3), Index(3)}));
+  require(!rows.empty() && rows.size() % 4 == 0, "a pose has three axes and an origin");
+  std::vector<Pose> poses;
+  for (std::size_t i = 0; i < rows.size(); i += 4) {
+    poses.push_back({rows[i], rows[i + 1], rows[i + 2], rows[i + 3]});
+  }
+  return poses;
+}
+
+py::array_t<float> to_array(const Pose& pose) { return py::array_t<float>({4, 3}, &pose.x.x); }
 
 template <class T>
 std::vector<T> to_vector(const py::array& array) {
@@ -49,18 +60,23 @@ class FaceFinder {
     for (std::size_t i = 0; i < p.size(); ++i) face_.samples.push_back({p[i], n[i], t[i], r[i]});
   }
 
-  py::tuple find(const py::array& scan, int noses, float stiffness) const {
-    Points points = to_points(scan);
-    const Resampled face = [&] {
-      const py::gil_scoped_release released;
-      points = thin(points, 1.5f);
-      return resample(points, locate(face_, points, noses), generic_, trust_, stiffness);
-    }();
-    const auto& [x, y, z, o] = face.pose;
-    const float pose[] = {x.x, x.y, x.z, y.x, y.y, y.z, z.x, z.y, z.z, o.x, o.y, o.z};
+  py::list find(const py::array& scan, int noses, int most) const {
+    py::list poses;
+    for (const Pose& pose : without_gil(candidates, face_, to_points(scan), noses, most)) {
+      poses.append(to_array(pose));
+    }
+    return poses;
+  }
+
+  py::array refined(const py::array& scan, const py::array& pose) const {
+    return to_array(without_gil(refine, face_, to_points(scan), to_poses(pose).front()));
+  }
+
+  py::tuple rebuilt(const py::array& scan, const py::array& pose, float stiffness) const {
+    const Resampled face =
+        without_gil(resample, to_points(scan), to_poses(pose).front(), generic_, trust_, stiffness);
     const std::vector<Index> shape{generic_.lattice.rows, generic_.lattice.cols};
-    return py::make_tuple(py::array_t<float>({4, 3}, pose),
-                          py::array_t<float>(shape, face.depth.data()),
+    return py::make_tuple(to_array(face.pose), py::array_t<float>(shape, face.depth.data()),
                           py::array_t<float>(shape, face.support.data()));
   }
 
@@ -73,12 +89,35 @@ class FaceFinder {
 }  // namespace
 
 void bind_geometry(py::module_& m) {
+  m.def("render", [](const py::array& vertices, const py::array& triangles, py::array depth) {
+    without_gil(render, to_points(vertices), view<const std::int32_t>(triangles),
+                view<float>(depth));
+  });
+  m.def("thin", [](const py::array& points, float cube) {
+    require(cube >= 0.1f, "the cubes are too small");
+    const Points kept = without_gil(thin, to_points(points), cube);
+    return py::array_t<float>({std::ssize(kept), Index(3)},
+                              reinterpret_cast<const float*>(kept.data()));
+  });
+  m.attr("CELLS") = py::make_tuple(kCells[0], kCells[1], kCells[2]);
+  m.def("occupancy", [](const py::array& scan, const py::array& frames) {
+    const Points points = to_points(scan);
+    const std::vector<Pose> poses = to_poses(frames);
+    py::array_t<float> cells({std::ssize(poses), Index(kCellCount)});
+    const auto rows = view<float>(cells);
+    without_gil([&] {
+      for (Index i = 0; i < rows.rows; ++i) occupancy(points, poses[i], rows[i]);
+    });
+    return cells;
+  });
   py::class_<FaceFinder>(m, "FaceFinder")
       .def(py::init<py::array, py::array, py::array, py::array, py::array, std::array<int, 3>,
                     std::array<float, 3>, float, py::array, py::array, float, float>(),
            py::kw_only(), "points"_a, "normals"_a, "telling"_a, "rigid"_a, "nearest"_a, "shape"_a,
            "corner"_a, "voxel"_a, "depth"_a, "trust"_a, "bottom"_a, "step"_a)
-      .def("find", &FaceFinder::find, "scan"_a, "noses"_a, "stiffness"_a);
+      .def("candidates", &FaceFinder::find, "scan"_a, "noses"_a, "most"_a)
+      .def("refine", &FaceFinder::refined, "scan"_a, "pose"_a)
+      .def("resample", &FaceFinder::rebuilt, "scan"_a, "pose"_a, "stiffness"_a);
 }
 
 }  // namespace hybridcc::bindings

@@ -209,6 +209,7 @@ void bind_classic(py::module_& m) {
 }  // namespace
 
 void bind_geometry(py::module_&);
+void bind_local(py::module_&);
 void bind_networks(py::module_&);
 
 PYBIND11_MODULE(_core, m) {
@@ -229,6 +230,7 @@ PYBIND11_MODULE(_core, m) {
   bind_classic(m);
   bind_networks(m);
   bind_geometry(m);
+  bind_local(m);
 }
 
 }  // namespace hybridcc::bindings

@@ -103,9 +103,18 @@ Guess settle(const Template& face, const Surfels& surfels, Pose pose,
   return {pose, score(face, surfels, pose)};
 }
 
+// Of guesses that are nearly the same, only the best is kept.
 void keep_best(std::vector<Guess>& guesses, std::size_t count) {
   std::ranges::stable_sort(guesses, std::greater{}, &Guess::score);
-  guesses.resize(std::min(count, guesses.size()));
+  std::vector<Guess> kept;
+  for (const Guess& guess : guesses) {
+    const auto alike = [&a = guess.pose](const Guess& other) {
+      const Pose& b = other.pose;
+      return length(a.origin - b.origin) < 12 && dot(a.y, b.y) > 0.95f && dot(a.z, b.z) > 0.95f;
+    };
+    if (kept.size() < count && std::ranges::none_of(kept, alike)) kept.push_back(guess);
+  }
+  guesses = kept;
 }
 
 // The most pointed places, at least 15 mm apart, each as a point and the way that it points.
@@ -132,7 +141,7 @@ Surfels likely_noses(const Points& cloud, std::size_t most) {
 
 }  // namespace
 
-Pose locate(const Template& face, const Points& points, int noses) {
+std::vector<Pose> candidates(const Template& face, const Points& points, int noses, int most) {
   // Spikes and dust have too few neighbours to be part of a surface.
   Points cloud;
   Surfels surfels;
@@ -155,16 +164,17 @@ Pose locate(const Template& face, const Points& points, int noses) {
           settle(face, few, {x, cross(ahead, x), ahead, nose.point}, {30, 22, 15, 12}));
     }
   }
-  if (guesses.empty()) return {};
-  keep_best(guesses, 6 + noses / 4);
+  keep_best(guesses, 2 * most);
   for (Guess& guess : guesses) {
-    guess = settle(face, sample_face(surfels, guess.pose.origin, 360), guess.pose,
-                   {16, 14, 12, 10, 10, 10});
+    guess = settle(face, sample_face(surfels, guess.pose.origin, 360), guess.pose, {16, 12, 10});
   }
-  keep_best(guesses, 1);
+  keep_best(guesses, most);
+  std::vector<Pose> poses;
+  for (const Guess& guess : guesses) poses.push_back(guess.pose);
+  return poses;
+}
 
-  // The last word goes to the parts that expressions leave alone.
-  Pose pose = guesses.front().pose;
+Pose refine(const Template& face, const Points& points, Pose pose) {
   Points upper;
   for (const Vec point : points) {
     const Vec q = pose(point);

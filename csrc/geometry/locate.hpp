@@ -31,8 +31,11 @@ struct Template {
   float voxel;
 };
 
-// The best pose, found by trying up to `noses` bulges. Whether it is a face is for the caller to
-// say.
-Pose locate(const Template&, const Points&, int noses);
+// Up to `most` distinct poses, best first, from trying up to `noses` bulges. Whether any is a
+// face's is for the caller to say.
+std::vector<Pose> candidates(const Template&, const Points&, int noses, int most);
+
+// A nearly right pose, fitted to the parts that expressions leave alone.
+Pose refine(const Template&, const Points&, Pose);
 
 }  // namespace hybridcc::geometry

@@ -14,7 +14,7 @@ from hybridcc.faces.gallery import Template
 from hybridcc.faces.photos.likeness import templates
 from hybridcc.faces.photos.locate import find_faces
 from hybridcc.faces.photos.portrait import Portrait
-from hybridcc.faces.scans.anatomy import TEMPLATES
+from hybridcc.faces.scans.aligner import aligner
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.formats import read_points
 from hybridcc.faces.scans.formats.depth import NEEDS_INTRINSICS
@@ -108,7 +108,7 @@ class Reader:
         size = _BATCH_A_THREAD * comm.size * comm.broadcast(workers.threads)
         with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
             # Built once here, not by every thread at once.
-            _ = templates() if self.modality == "photos" else finder(TEMPLATES[0])
+            _ = templates() if self.modality == "photos" else (finder(), aligner())
             each = pool.map if len(sources) > 1 else map  # A new thread starts with cold memory.
             for start in range(0, len(sources), size):
                 batch = sources[start : start + size]

@@ -11,8 +11,6 @@ from scipy.interpolate import PchipInterpolator
 
 from hybridcc.arrays import Array
 
-HeightField = Callable[[Array, Array], Array]
-
 
 def _curve(*knots: tuple[float, float]) -> Callable[[Array], Array]:
     places, values = np.transpose(knots)
@@ -63,17 +61,6 @@ def generic_depth(x: Array, y: Array) -> Array:
         for side in {at_x, -at_x}:
             depth = depth + height * bump(x, y, side, at_y, wide, tall)
     return depth
-
-
-def low_bridged_depth(x: Array, y: Array) -> Array:
-    """A second generic face: a low, wide nose, shallow eye sockets, and fuller cheeks and lips."""
-    side = np.abs(x)
-    lower = 7 * bump(x, y, 0, 26, 9, 20) + 4 * bump(x, y, 0, 2, 9, 8) + 3 * bump(x, y, 0, 54, 30, 9)
-    fuller = 4 * bump(side, y, 30, 30, 14, 12) + 4 * bump(side, y, 30, 0, 16, 16)
-    return generic_depth(x, y) - lower + fuller + 6 * bump(x, y, 0, -34, 24, 16)
-
-
-TEMPLATES: tuple[HeightField, ...] = (generic_depth, low_bridged_depth)
 
 
 def upper_face(x: Array, y: Array) -> Array:

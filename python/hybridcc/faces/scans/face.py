@@ -61,10 +61,7 @@ class Face:
         """Vertices, in the face's frame, and triangles, from the chin to above the nasion."""
         region = grid.oval(self.landmarks["chin"][1] - 6, self.landmarks["nasion"][1] + 36)
         vertices = np.dstack([grid.X, grid.Y, self.depth])[region].astype(np.float64)
-        number = np.where(region, np.cumsum(region).reshape(grid.SHAPE) - 1, -1)
-        a, b, c, d = number[:-1, :-1], number[:-1, 1:], number[1:, 1:], number[1:, :-1]
-        triangles = np.concatenate([np.dstack([a, b, c]), np.dstack([a, c, d])]).reshape(-1, 3)
-        return vertices, triangles[(triangles >= 0).all(axis=1)]
+        return vertices, grid.triangles(region)
 
     def export(self, path: str | PathLike[str], force: bool = False) -> None:
         """Write `mesh` as PLY, OBJ, STL, OFF or GLB, readable by its owner alone.

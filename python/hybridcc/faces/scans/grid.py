@@ -19,4 +19,12 @@ def oval(bottom: float, top: float) -> Array:
     return np.abs(X / 56.9) ** 2.5 + np.abs((2 * Y - top - bottom) / (top - bottom)) ** 2.5 < 1
 
 
+def triangles(region: Array) -> Array:
+    """The mesh over some nodes, which are numbered in the order of ``X[region]``."""
+    number = np.where(region, np.cumsum(region).reshape(region.shape) - 1, -1)
+    a, b, c, d = number[:-1, :-1], number[:-1, 1:], number[1:, 1:], number[1:, :-1]
+    corners = np.concatenate([np.dstack([a, b, c]), np.dstack([a, c, d])]).reshape(-1, 3)
+    return corners[(corners >= 0).all(axis=1)]
+
+
 CENTRAL = oval(-75, 81)

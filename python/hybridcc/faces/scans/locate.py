@@ -1,31 +1,46 @@
 """From a bare point cloud, in any pose and unit, to a face."""
 
 import math
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from hybridcc.arrays import Array
+from hybridcc import _core
+from hybridcc.arrays import Array, Floats
 from hybridcc.faces.errors import NO_FACE, PARTIAL_FACE, NoFaceError
-from hybridcc.faces.scans.anatomy import TEMPLATES, HeightField
+from hybridcc.faces.scans import grid
+from hybridcc.faces.scans.aligner import Alignment, aligner
+from hybridcc.faces.scans.anatomy import bump, upper_face
 from hybridcc.faces.scans.cloud import Cloud
 from hybridcc.faces.scans.face import Face
-from hybridcc.faces.scans.quality import CLEAR, PLAUSIBLE, Attempt, assess
-from hybridcc.faces.scans.template import finder
+from hybridcc.faces.scans.template import STIFFNESS, finder
 
 UNITS = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 
 _USUAL = [1.0, 10.0, 1000.0]
 _FARTHEST_MM = 20_000
-_STIFFNESS = 0.1
-# Likely noses to try: first a few, and if no clear face turns up, all that a bust has.
-_FEW, _MANY = 12, 200
+# The aligner's confidence that ends a search, and the least that will do when all has been tried.
+_CLEAR, _PLAUSIBLE = 0.9, 0.5
+# Likely noses to try, and poses that the aligner gets. Hair and shoulders have many false noses.
+_QUICK, _RESIZED, _WIDE, _THOROUGH = (12, 10), (24, 16), (60, 32), (200, 64)
 # The radius of a cloud that is anything from a bare face to a person's upper half.
 _PERSON_MM = (34, 340)
+_LEAST_COVERAGE = 0.6
 
-_Search = tuple[Cloud, float, int]
+_UPPER_FACE, _NOSE = upper_face(grid.X, grid.Y), bump(grid.X, grid.Y, 0, 10, 8, 14)
+_WHOLE = grid.CENTRAL & (grid.Y < 60)
+
+_Search = tuple[Cloud, float, tuple[int, int]]
+
+
+class _Found(NamedTuple):
+    cloud: Cloud
+    mm_per_unit: float
+    points: Floats  # In millimetres, about the cloud's centre.
+    alignment: Alignment
 
 
 def mm_per_unit_of(units: str | float) -> float:
@@ -46,67 +61,77 @@ def locate(points: Array, units: str | float | None = None) -> Face:
     `units` is "mm", "cm", "m", "in", or the millimetres for each unit of the points.
     Without it, millimetres, centimetres and metres are tried, and then any other scale.
     """
-    candidates = _USUAL if units is None else [mm_per_unit_of(units)]
-    whole, best = Cloud(points), None
-    for (cloud, scale, noses), shape in _searches(whole, candidates):
-        attempt = _attempt(cloud, scale, noses, shape)
-        if attempt.quality >= CLEAR:
-            return attempt.face
-        # Enough tries find a plausible face in anything, so it must be in something person-sized.
-        fitting = _PERSON_MM[0] < cloud.radius * scale < _PERSON_MM[1]
-        if fitting and (best is None or attempt.quality > best.quality):
-            best = attempt
-    if units is None and (resized := _at_any_scale(whole)):
-        scale = resized.face.mm_per_unit
-        usual = [unit for unit in _USUAL if 0.7 < scale / unit < 1 / 0.7]
-        if not usual:
-            return resized.face
-        # An unusual face also fits better when resized a little, but its size is part of it.
-        near = np.linalg.norm(resized.face.from_scan(whole.points) - [0, 15, -25], axis=1) < 85
-        tries = (_attempt(Cloud(whole.points[near]), usual[0], _MANY, shape) for shape in TEMPLATES)
-        if (again := max(tries, key=lambda attempt: attempt.quality)).quality > PLAUSIBLE - 0.1:
-            return again.face
-    if best is None or best.quality < PLAUSIBLE:
-        partial = best is not None and best.likeness >= CLEAR and best.coverage > 0.4
-        raise NoFaceError(PARTIAL_FACE if partial else NO_FACE)
-    return best.face
+    whole = Cloud(points)
+    found = _best(_searches(whole, _USUAL if units is None else [mm_per_unit_of(units)]))
+    if units is None:
+        scales = np.geomspace(260, 40, 9) / whole.radius
+        found = found or _best((whole, float(scale), _RESIZED) for scale in scales)
+        if found and not (found.mm_per_unit in _USUAL and abs(found.alignment.size - 1) < 0.2):
+            found = _at_typical_size(found)
+    if found is None or found.alignment.confidence < _PLAUSIBLE:
+        raise NoFaceError(NO_FACE)
+
+    pose, depth, support = finder().resample(found.points, found.alignment.pose, STIFFNESS)
+    if _coverage(seen := support > 0.3) < _LEAST_COVERAGE:
+        raise NoFaceError(PARTIAL_FACE)
+    origin = pose[3].astype(np.float64) / found.mm_per_unit + found.cloud.centre
+    return Face(depth, seen, pose[:3].astype(np.float64), origin, found.mm_per_unit)
 
 
-def _searches(whole: Cloud, candidates: list[float]) -> Iterator[tuple[_Search, HeightField]]:
-    """Where, at what scale, how hard and with which template to look, cheapest first."""
+def _searches(whole: Cloud, candidates: list[float]) -> Iterator[_Search]:
+    """Where, at what scale and how hard to look, cheapest first."""
 
-    def at_each_scale(cloud: Cloud, noses: int) -> list[_Search]:
+    def at_each_scale(cloud: Cloud, effort: tuple[int, int]) -> list[_Search]:
         scales = [scale for scale in candidates if 25 < cloud.radius * scale < 2500]
         person_sized = [s for s in scales if _PERSON_MM[0] < cloud.radius * s < _PERSON_MM[1]]
-        return [(cloud, scale, noses) for scale in person_sized or scales]
+        return [(cloud, scale, effort) for scale in person_sized or scales]
 
-    yield from product(at_each_scale(whole, _FEW)[:1], TEMPLATES)
+    yield from at_each_scale(whole, _QUICK)
+    yield from at_each_scale(whole, _WIDE)
     pieces = whole.pieces()
-    for cloud in pieces:
-        yield from product(at_each_scale(cloud, _FEW), TEMPLATES[:1])
-    for cloud in whole, *pieces:
-        yield from product(at_each_scale(cloud, _MANY), TEMPLATES)
+    for effort, clouds in (_QUICK, pieces), (_THOROUGH, [whole, *pieces]):
+        for cloud in clouds:
+            yield from at_each_scale(cloud, effort)
 
 
-def _attempt(
-    cloud: Cloud, mm_per_unit: float, noses: int, shape: HeightField = TEMPLATES[0]
-) -> Attempt:
+def _best(searches: Iterable[_Search]) -> _Found | None:
+    best, least = None, _PLAUSIBLE
+    for cloud, mm_per_unit, effort in searches:
+        points = _in_mm(cloud, mm_per_unit)
+        if poses := finder().candidates(points, *effort):
+            alignment = aligner()(points, np.array(poses))
+            if alignment.confidence >= least:
+                best, least = _Found(cloud, mm_per_unit, points, alignment), alignment.confidence
+        if least >= _CLEAR:
+            break
+    return best
+
+
+def _in_mm(cloud: Cloud, mm_per_unit: float) -> Floats:
     points = (cloud.points - cloud.centre) * mm_per_unit
     if np.abs(points).max() > _FARTHEST_MM:
         points = points[np.abs(points).max(axis=1) <= _FARTHEST_MM]
-    pose, depth, support = finder(shape).find(np.ascontiguousarray(points, "f4"), noses, _STIFFNESS)
-    axes = pose[:3].astype(np.float64)
-    origin = pose[3].astype(np.float64) / mm_per_unit + cloud.centre
-    return assess(Face(depth, support > 0.3, axes, origin, mm_per_unit), cloud.points, shape)
+    return _core.thin(np.ascontiguousarray(points, np.float32), 1.5)
 
 
-def _at_any_scale(cloud: Cloud) -> Attempt | None:
-    def best_of(scales: Array) -> Attempt:
-        tries = (_attempt(cloud, float(scale), 2 * _FEW) for scale in scales)
-        return max(tries, key=lambda attempt: attempt.quality)
+def _at_typical_size(found: _Found) -> _Found:
+    """A face's size is part of it, so a usual unit is taken if it is nearly right."""
 
-    rough = best_of(np.geomspace(40, 260, 11) / cloud.radius)
-    if rough.quality < PLAUSIBLE:
-        return None
-    best = best_of(rough.face.mm_per_unit * np.geomspace(0.85, 1 / 0.85, 9))
-    return best if best.quality >= CLEAR else None
+    def rescaled(old: _Found, mm_per_unit: float) -> _Found:
+        points, pose = _in_mm(old.cloud, mm_per_unit), old.alignment.pose.copy()
+        pose[3] *= mm_per_unit / old.mm_per_unit
+        return _Found(old.cloud, mm_per_unit, points, aligner()(points, pose[None]))
+
+    for _ in range(4):
+        found = rescaled(found, found.mm_per_unit / found.alignment.size)
+    usual = [unit for unit in _USUAL if 0.7 < found.mm_per_unit / unit < 1 / 0.7]
+    return rescaled(found, usual[0]) if usual else found
+
+
+def _coverage(seen: Array) -> float:
+    """The share of the nose and of the upper face that one side or the other shows."""
+    either = seen | seen[:, ::-1]
+    # Holes with face all around them, as at the eyes and brows, are normal.
+    bridged = ndimage.grey_closing(either, 13)
+    shares = [np.average(bridged, weights=part) for part in (_UPPER_FACE, _NOSE)]
+    return float(min(*shares, *(np.average(either, weights=p) / 0.78 for p in (_NOSE, _WHOLE))))

@@ -8,7 +8,9 @@ from scipy import ndimage
 from hybridcc import _core
 from hybridcc.arrays import Array
 from hybridcc.faces.scans import grid
-from hybridcc.faces.scans.anatomy import HeightField, bump, rigidity, sideways, upper_face
+from hybridcc.faces.scans.anatomy import bump, generic_depth, rigidity, sideways, upper_face
+
+STIFFNESS = 0.1  # Of the spline that is bent to a scan.
 
 _VOXEL_MM = 2.0
 _CORNER = (-84.0, -96.0, -84.0)
@@ -16,9 +18,9 @@ _SHAPE = (84, 100, 54)
 _REACH_MM = 22
 
 
-def _normals(shape: HeightField, x: Array, y: Array) -> Array:
-    slope_x = (shape(x + 1.5, y) - shape(x - 1.5, y)) / 3
-    slope_y = (shape(x, y + 1.5) - shape(x, y - 1.5)) / 3
+def _normals(x: Array, y: Array) -> Array:
+    slope_x = (generic_depth(x + 1.5, y) - generic_depth(x - 1.5, y)) / 3
+    slope_y = (generic_depth(x, y + 1.5) - generic_depth(x, y - 1.5)) / 3
     normals = np.stack([-slope_x, -slope_y, np.ones_like(x)], axis=-1)
     return normals / np.linalg.norm(normals, axis=-1, keepdims=True)
 
@@ -33,24 +35,24 @@ def _nearest_samples(points: Array, inner: Array) -> Array:
 
 
 @cache
-def finder(shape: HeightField) -> _core.FaceFinder:
+def finder() -> _core.FaceFinder:
     x, y = (axis.ravel() for axis in np.meshgrid(np.arange(-69, 70, 1.0), np.arange(-80, 90, 1.0)))
     on_face = sideways(x, y) < 0.9
     x, y = x[on_face], y[on_face]
-    points = np.column_stack([x, y, shape(x, y)])
+    points = np.column_stack([x, y, generic_depth(x, y)])
     inner = (sideways(x, y) < 0.86) & (y > -77) & (y < 86)
     telling = 0.3 + 0.7 * upper_face(x, y) + 2 * bump(x, y, 0, 8, 16, 24)
-    trust = _normals(shape, grid.X, grid.Y)[..., 2] ** 2 * (sideways(grid.X, grid.Y) < 0.95)
+    trust = _normals(grid.X, grid.Y)[..., 2] ** 2 * (sideways(grid.X, grid.Y) < 0.95)
     return _core.FaceFinder(
         points=points.astype(np.float32),
-        normals=_normals(shape, x, y).astype(np.float32),
+        normals=_normals(x, y).astype(np.float32),
         telling=telling.astype(np.float32),
         rigid=rigidity(x, y).astype(np.float32),
         nearest=_nearest_samples(points, inner).ravel(),
         shape=_SHAPE,
         corner=_CORNER,
         voxel=_VOXEL_MM,
-        depth=shape(grid.X, grid.Y).astype(np.float32),
+        depth=generic_depth(grid.X, grid.Y).astype(np.float32),
         trust=trust.astype(np.float32),
         bottom=float(grid.YS[0]),
         step=grid.STEP_MM,
