@@ -35,7 +35,8 @@ def trained_block(start, x, targets, frozen, batches):
     """All three kinds of weights after SETTINGS, with a smoothing of 0.1 and a shrinkage of 0.5."""
     wanted, outputs = [array.astype(float) for array in start], frozen.shape[1]
     means, squares = ([np.zeros_like(array) for array in wanted] for _ in range(2))
-    for t, rows in enumerate(batches, 1):
+    for t, batch in enumerate(batches, 1):
+        rows, counts = np.unique(batch, return_counts=True)
         w, v, b = wanted
         hidden, slopes = gelu(with_ones(x[rows]) @ w)
         sums = 0.5 * frozen[rows] + b + hidden @ v
@@ -43,7 +44,7 @@ def trained_block(start, x, targets, frozen, batches):
             errors = softmax(sums, axis=1) - 0.9 * np.eye(outputs)[targets[rows]] - 0.1 / outputs
         else:
             errors = sums - targets[rows]
-        errors /= len(rows)
+        errors *= counts[:, None] / len(batch)
         gradients = with_ones(x[rows]).T @ (errors @ v.T * slopes), hidden.T @ errors, errors.sum(0)
         for i, (peak, penalised) in enumerate([(0.02, 1), (0.03, 1), (0.03, 0)]):
             rate = peak * min(t / 2, 1 - (t - 1) / len(batches))
