@@ -47,9 +47,10 @@ Index run(const Stream& stream, const Context& context, Round round, int parts) 
   const dim3 gradients(round.units.tiles<Side>() + round.output.tiles<Side>(), parts);
   const Graph graph(stream, [&] {
     for (int place = 0; place < kStepsAGraph; ++place) {
-      stream.launch(activate_units<Side>, tiles, 2 * Side, round, place);
-      stream.launch(find_errors, blocks_for(round.batch, 64), 128, round, place);
-      stream.launch(update_weights<Side>, gradients, 2 * Side, round, place);
+      stream.launch<sizeof(Scratch)>(activate_units<Side>, tiles, 2 * Side, round, place);
+      stream.launch<sizeof(Scratch)>(find_errors, blocks_for(round.batch, 64), 128, round, place);
+      stream.launch<sizeof(Scratch)>(find_deltas<Side>, tiles, 2 * Side, round, place);
+      stream.launch<sizeof(Scratch)>(update_weights<Side>, gradients, 2 * Side, round, place);
     }
     stream.launch(advance, 1, 1, first_step.get(), kStepsAGraph);
   });

@@ -38,11 +38,16 @@ class Stream {
   void finish() const { check(cudaStreamSynchronize(get()), "running a kernel"); }
   cudaStream_t get() const { return stream_.get(); }
 
-  template <class... Parameters, class... Arguments>
+  template <int SharedBytes = 0, class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), dim3 blocks, unsigned threads,
               Arguments... arguments) const {
     cudaLaunchConfig_t config{};
     config.gridDim = blocks, config.blockDim = dim3(threads), config.stream = get();
+    if constexpr (SharedBytes > 0) {
+      config.dynamicSmemBytes = SharedBytes;
+      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, SharedBytes),
+            "asking for shared memory");
+    }
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
   }
 

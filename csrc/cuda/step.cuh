@@ -1,4 +1,4 @@
-// One step of block training, as three kernels. No sum depends on the order in which blocks run.
+// One step of block training, as four kernels. No sum depends on the order in which blocks run.
 #pragma once
 
 #include "cuda/product.cuh"
@@ -49,71 +49,20 @@ struct Round {
 // The units' values, and their slopes, which wait where the deltas will be.
 template <int Side>
 __global__ void __launch_bounds__(2 * Side, 2) activate_units(Round r, int place) {
-  __shared__ Scratch<Side> scratch;
   const int step = *r.first_step + place;
   if (step >= r.steps) return;
   const Tile tile{int(blockIdx.x) * Side, int(blockIdx.y) * Side, 0, r.table.cols};
-  multiply<Side, false, true>(scratch, r.inputs(step), r.units.operand(), tile,
-                              [&](std::int64_t row, int col, const float* sums) {
-                                Run values, slopes;
+  multiply<Side, false, true>(
+      r.inputs(step), r.units.operand(), tile, [&](std::int64_t row, int col, const float* sums) {
+        Run values, slopes;
 #pragma unroll
-                                for (int i = 0; i < kRun; ++i) {
-                                  const Response unit = gelu(sums[i]);
-                                  values.values[i] = to_half(unit.value),
-                                  slopes.values[i] = to_half(unit.slope);
-                                }
-                                store(r.hidden + row * r.output.rows + col, values);
-                                store(r.deltas + row * r.units.cols + col, slopes);
-                              });
-}
-
-__device__ inline void differentiate_loss(const Round& r, std::int64_t row, std::int64_t number) {
-  float* logits = r.logits + row * r.output.cols;
-  __half* errors = r.errors + row * r.output.cols;
-  float top = -3e38f, total = 0;
-  for (int j = 0; j < r.outputs; ++j) {
-    logits[j] += r.shrinkage * r.frozen[number * r.outputs + j];
-    top = fmaxf(top, logits[j]);
-  }
-  for (int j = 0; r.labels && j < r.outputs; ++j) total += logits[j] = expf(logits[j] - top);
-  for (int j = 0; j < r.outputs; ++j) {
-    const float error = r.labels ? logits[j] / total - r.smoothing / float(r.outputs) -
-                                       (j == r.labels[number] ? 1 - r.smoothing : 0)
-                                 : logits[j] - r.targets[number * r.outputs + j];
-    errors[j] = to_half(kErrorScale * error);
-  }
-}
-
-// A block takes 64 rows to the outputs, through the loss, and back to the units.
-static __global__ void __launch_bounds__(128) find_errors(Round r, int place) {
-  __shared__ Scratch<64> scratch;
-  const int step = *r.first_step + place, top = int(blockIdx.x) * 64;
-  if (step >= r.steps) return;
-  for (int first = 0; first < r.output.cols; first += 64) {
-    multiply<64, false, true>(scratch, r.of_batch(r.hidden, r.output.rows), r.output.operand(),
-                              {top, first, 0, r.output.rows},
-                              [&](std::int64_t row, int col, const float* sums) {
-                                for (int i = 0; i < kRun; ++i)
-                                  r.logits[row * r.output.cols + col + i] = sums[i];
-                              });
-  }
-  __syncthreads();
-  const int mine = top + int(threadIdx.x);
-  if (threadIdx.x < 64 && mine < r.batch) differentiate_loss(r, mine, r.rows(step)[mine]);
-  __syncthreads();
-  const Operand outgoing{r.output.rounded, r.units.cols, r.output.cols};
-  for (int first = 0; first < r.units.cols; first += 64) {
-    multiply<64, false, false>(scratch, r.of_batch(r.errors, r.output.cols), outgoing,
-                               {top, first, 0, r.output.cols},
-                               [&](std::int64_t row, int col, const float* sums) {
-                                 __half* deltas = r.deltas + row * r.units.cols + col;
-                                 Run run;
-#pragma unroll
-                                 for (int i = 0; i < kRun; ++i)
-                                   run.values[i] = to_half(sums[i] * __half2float(deltas[i]));
-                                 store(deltas, run);
-                               });
-  }
+        for (int i = 0; i < kRun; ++i) {
+          const Response unit = gelu(sums[i]);
+          values.values[i] = to_half(unit.value), slopes.values[i] = to_half(unit.slope);
+        }
+        store(r.hidden + row * r.output.rows + col, values);
+        store(r.deltas + row * r.units.cols + col, slopes);
+      });
 }
 
 struct Floats {
@@ -130,6 +79,75 @@ __device__ inline Floats load(const float* from) {
 __device__ inline void store(float* to, const float* run) {
   reinterpret_cast<float4*>(to)[0] = make_float4(run[0], run[1], run[2], run[3]);
   reinterpret_cast<float4*>(to)[1] = make_float4(run[4], run[5], run[6], run[7]);
+}
+
+// One row's errors, from its logits.
+__device__ inline void differentiate_loss(const Round& r, std::int64_t row, std::int64_t number) {
+  const float* logits = r.logits + row * r.output.cols;
+  const int label = r.labels ? r.labels[number] : 0;
+  float top = -3e38f, total = 0;
+  for (int first = 0; r.labels && first < r.outputs; first += kRun) {
+    const Floats some = load(logits + first);
+    const float before = top;
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) top = first + i < r.outputs ? fmaxf(top, some.at[i]) : top;
+    total *= expf(before - top);
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) total += first + i < r.outputs ? expf(some.at[i] - top) : 0;
+  }
+  const float floor = r.smoothing / float(r.outputs), scale = 1 / total;
+  for (int first = 0; first < r.outputs; first += kRun) {
+    const Floats some = load(logits + first);
+    Run errors;
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      const int j = first + i;
+      const float error =
+          j >= r.outputs ? 0
+          : r.labels ? expf(some.at[i] - top) * scale - floor - (j == label ? 1 - r.smoothing : 0)
+                     : some.at[i] - r.targets[number * r.outputs + j];
+      errors.values[i] = to_half(kErrorScale * error);
+    }
+    store(r.errors + row * r.output.cols + first, errors);
+  }
+}
+
+// A block takes 64 rows to the outputs, and through the loss.
+static __global__ void __launch_bounds__(128) find_errors(Round r, int place) {
+  const int step = *r.first_step + place, top = int(blockIdx.x) * 64;
+  if (step >= r.steps) return;
+  const auto add_frozen = [&](std::int64_t row, int col, const float* sums) {
+    const float* frozen = r.frozen + r.rows(step)[row] * r.outputs + col;
+    Floats logits;
+#pragma unroll
+    for (int i = 0; i < kRun; ++i)
+      logits.at[i] = sums[i] + (col + i < r.outputs ? r.shrinkage * frozen[i] : 0);
+    store(r.logits + row * r.output.cols + col, logits.at);
+  };
+  for (int first = 0; first < r.output.cols; first += 64) {
+    multiply<64, false, true>(r.of_batch(r.hidden, r.output.rows), r.output.operand(),
+                              {top, first, 0, r.output.rows}, add_frozen);
+  }
+  __syncthreads();
+  const int mine = top + int(threadIdx.x);
+  if (threadIdx.x < 64 && mine < r.batch) differentiate_loss(r, mine, r.rows(step)[mine]);
+}
+
+// Takes the errors back to the units.
+template <int Side>
+__global__ void __launch_bounds__(2 * Side, 2) find_deltas(Round r, int place) {
+  if (*r.first_step + place >= r.steps) return;
+  const Operand outgoing{r.output.rounded, r.units.cols, r.output.cols};
+  const Tile tile{int(blockIdx.x) * Side, int(blockIdx.y) * Side, 0, r.output.cols};
+  multiply<Side, false, false>(r.of_batch(r.errors, r.output.cols), outgoing, tile,
+                               [&](std::int64_t row, int col, const float* sums) {
+                                 __half* deltas = r.deltas + row * r.units.cols + col;
+                                 Run run = load(deltas);
+#pragma unroll
+                                 for (int i = 0; i < kRun; ++i)
+                                   run.values[i] = to_half(sums[i] * __half2float(run.values[i]));
+                                 store(deltas, run);
+                               });
 }
 
 // One run of weights. All loads come before any store, so that they are in flight together.
@@ -161,7 +179,6 @@ __device__ inline void adam(const Weights& w, const simd::Step& s, std::int64_t 
 // finish adds all parts, in order, and updates the weights.
 template <int Side>
 __global__ void __launch_bounds__(2 * Side, 2) update_weights(Round r, int place) {
-  __shared__ Scratch<Side> scratch;
   __shared__ bool last;
   const int step = *r.first_step + place, parts = int(gridDim.y), part = int(blockIdx.y);
   if (step >= r.steps) return;
@@ -172,7 +189,7 @@ __global__ void __launch_bounds__(2 * Side, 2) update_weights(Round r, int place
   const Tile tile{number / across * Side, number % across * Side, slices * part / parts * 64,
                   slices * (part + 1) / parts * 64};
   const std::int64_t size = std::int64_t(w.rows) * w.cols;
-  multiply<Side, true, true>(scratch, inner ? r.inputs(step) : r.of_batch(r.hidden, w.rows),
+  multiply<Side, true, true>(inner ? r.inputs(step) : r.of_batch(r.hidden, w.rows),
                              r.of_batch(inner ? r.deltas : r.errors, w.cols), tile,
                              [&](std::int64_t row, int col, const float* sums) {
                                store(w.partial_gradients + part * size + row * w.cols + col, sums);

@@ -23,8 +23,7 @@ static __global__ void narrow(const float* from, Index rows, Index cols, __half*
 
 static __global__ void gather(Operand from, __half* to, Index pitch) {
   const Index i = plain_index() * kRun, row = i / from.cols, col = i % from.cols;
-  if (row < from.rows)
-    *reinterpret_cast<uint4*>(to + row * pitch + col) = from.run(int(row), int(col));
+  if (row < from.rows) store(to + row * pitch + col, load(from.at(from.place(int(row)), int(col))));
 }
 
 // Values go to `halves` or to `floats`, whichever is not null, in rows that are `pitch` apart.
@@ -45,10 +44,9 @@ __device__ inline float activate(simd::Activation kind, float z) {
 }
 
 static __global__ void __launch_bounds__(256) apply(Application job) {
-  __shared__ Scratch<128> scratch;
   const Tile tile{int(blockIdx.x) * 128, int(blockIdx.y) * 128, 0, job.features.cols};
   multiply<128, false, true>(
-      scratch, job.features, job.weights, tile, [&](int row, int col, const float* sums) {
+      job.features, job.weights, tile, [&](int row, int col, const float* sums) {
         const Index first = Index(row) * job.pitch + col;
         for (int i = 0; i < kRun && col + i < job.units; ++i) {
           const float value =
@@ -138,16 +136,16 @@ class Table {
     const Buffer<__half> weights(stream, pitch_ * cols);
     stream.launch(narrow, blocks_for(pitch_ * cols), kPlainThreads, exact.get(), pitch_, cols,
                   weights.get(), cols, 0);
-    stream.launch(apply, dim3(blocks_for(rows_, 128), blocks_for(cols, 128)), 256,
-                  Application{operand(),
-                              {weights.get(), int(pitch_), int(cols)},
-                              layer.activation,
-                              gain.get(),
-                              offset.get(),
-                              halves,
-                              floats,
-                              int(pitch),
-                              int(units)});
+    stream.launch<sizeof(Scratch)>(apply, dim3(blocks_for(rows_, 128), blocks_for(cols, 128)), 256,
+                                   Application{operand(),
+                                               {weights.get(), int(pitch_), int(cols)},
+                                               layer.activation,
+                                               gain.get(),
+                                               offset.get(),
+                                               halves,
+                                               floats,
+                                               int(pitch),
+                                               int(units)});
     stream.finish();
   }
 

@@ -17,7 +17,8 @@
 #define __global__
 #define __device__
 #define __host__
-#define __shared__ static
+#define __shared__ thread_local  // Which is static too, but may also be extern.
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
 #define CUDART_VERSION 13000
 
@@ -34,6 +35,11 @@ struct alignas(16) float4 {
 };
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline dim3 threadIdx, blockIdx, gridDim;
+
+// What the kernels call their dynamic shared memory. This is all that Turing has.
+namespace hybridcc::cuda {
+alignas(128) inline thread_local unsigned char block_memory[1 << 16];
+}
 
 namespace emulator {
 
@@ -96,12 +102,17 @@ inline unsigned atomicInc(unsigned* counter, unsigned limit) {
 
 enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorNoDevice };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
-enum { cudaStreamNonBlocking, cudaStreamCaptureModeThreadLocal };
+enum {
+  cudaStreamNonBlocking,
+  cudaStreamCaptureModeThreadLocal,
+  cudaFuncAttributeMaxDynamicSharedMemorySize
+};
 using cudaStream_t = emulator::Stream*;
 using cudaGraph_t = emulator::Launches*;
 using cudaGraphExec_t = emulator::Launches*;
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
+  std::size_t dynamicSmemBytes;
   cudaStream_t stream;
 };
 struct cudaDeviceProp {
@@ -158,6 +169,11 @@ inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return delete g
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) {
   for (const auto& launch : *graph) launch();
   return cudaSuccess;
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel, int, int bytes) {
+  return emulator::expect(bytes <= int(sizeof hybridcc::cuda::block_memory)), cudaSuccess;
 }
 
 template <class... Parameters, class... Arguments>
