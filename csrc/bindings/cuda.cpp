@@ -28,12 +28,13 @@ PYBIND11_MODULE(_cuda, m) {
       .def_readonly("bytes", &cuda::Gpu::bytes);
   m.def("gpus", cuda::gpus);
   py::class_<cuda::Store>(m, "Store", py::module_local())
-      .def(py::init([](const cuda::Gpu& gpu, py::array inputs, py::array targets, Index outputs) {
+      .def(py::init([](const Engine& e, const cuda::Gpu& gpu, py::array inputs, py::array targets,
+                       Index outputs) {
              return without_gil(
-                 [](const auto&... all) { return std::make_unique<cuda::Store>(all...); }, gpu,
-                 view<const float>(inputs), goal(targets, 0), outputs);
+                 [](const auto&... all) { return std::make_unique<cuda::Store>(all...); },
+                 e.context, gpu, view<const float>(inputs), goal(targets, 0), outputs);
            }),
-           "gpu"_a, "inputs"_a, "targets"_a, "outputs"_a)
+           "engine"_a, "gpu"_a, "inputs"_a, "targets"_a, "outputs"_a)
       .def(
           "install",
           [](cuda::Store& store, const Layers& given) {

@@ -84,10 +84,11 @@ std::vector<Gpu> gpus() {
 }
 
 struct Store::State {
-  State(const Gpu& chosen, View<const float> inputs, const nn::Goal& goal, Index count)
+  State(const Context& context, const Gpu& chosen, View<const float> inputs, const nn::Goal& goal,
+        Index count)
       : gpu(chosen),
         stream(gpu.index),
-        table(stream, inputs),
+        table(stream, context, inputs),
         outputs(count),
         classes(!goal.labels.empty()),
         labels(stream, goal.labels),
@@ -103,10 +104,11 @@ struct Store::State {
   Buffer<float> targets, frozen;
 };
 
-Store::Store(const Gpu& gpu, View<const float> inputs, const nn::Goal& goal, Index outputs) {
+Store::Store(const Context& context, const Gpu& gpu, View<const float> inputs, const nn::Goal& goal,
+             Index outputs) {
   require(inputs.cols > 0 && outputs > 0, "there must be inputs and outputs");
   goal.check(inputs.rows, outputs);
-  state_ = std::make_unique<State>(gpu, inputs, goal, outputs);
+  state_ = std::make_unique<State>(context, gpu, inputs, goal, outputs);
 }
 
 Store::~Store() = default;

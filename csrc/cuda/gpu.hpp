@@ -33,7 +33,7 @@ struct Layer {
 // numbers, summed in float; weights and their moments are floats.
 class Store {
  public:
-  Store(const Gpu&, View<const float> inputs, const nn::Goal&, Index outputs);
+  Store(const Context&, const Gpu&, View<const float> inputs, const nn::Goal&, Index outputs);
   ~Store();
 
   // Freezes all but the last layer, which gives the outputs.

@@ -3,6 +3,8 @@
 
 #include <cuda_runtime.h>
 
+#include <mutex>
+
 #include "cuda/gpu.hpp"
 
 namespace hybridcc::cuda {
@@ -123,6 +125,27 @@ class Buffer {
   }
 
   Owned<void*, cudaFree> memory_;
+};
+
+// Page-locked memory, which a GPU reads several times as fast as any other. Locking pages is slow,
+// so a process keeps one such area, and its users take turns.
+class Dock {
+ public:
+  static constexpr Index kValues = 1 << 22;  // In each of two bays.
+
+  Dock() : turn_(mutex_) {
+    if (!memory_) {
+      check(cudaHostAlloc(&memory_, 2 * kValues * sizeof(float), cudaHostAllocPortable),
+            "locking memory for an upload");
+    }
+  }
+
+  float* bay(Index number) const { return static_cast<float*>(memory_) + number % 2 * kValues; }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline void* memory_ = nullptr;
+  const std::lock_guard<std::mutex> turn_;
 };
 
 template <class T>

@@ -63,17 +63,29 @@ static __global__ void __launch_bounds__(256) apply(Application job) {
 // Each row has a constant 1 and the inputs, and then each frozen layer, all padded to whole runs.
 class Table {
  public:
-  Table(const Stream& stream, View<const float> inputs)
+  Table(const Stream& stream, const Context& context, View<const float> inputs)
       : Table(stream, inputs.rows, round_up(1 + inputs.cols, kRun), {}) {
     for (Index col = 0; col <= inputs.cols; ++col) places_.push_back(col);
-    const Index most = std::min(rows_, 1 + kUploaded / inputs.cols);
-    const Buffer<float> staged(stream, most * inputs.cols);
-    for (Index row = 0; row < rows_; row += most) {
-      const Index count = std::min(most, rows_ - row);
-      staged.write(stream, {inputs[row], std::size_t(count * inputs.cols)});
-      stream.launch(narrow, blocks_for(count * (1 + inputs.cols)), kPlainThreads, staged.get(),
-                    count, inputs.cols, values_.get() + row * pitch_, pitch_, 1);
-    }
+    const Index cols = inputs.cols, most = std::min(rows_, Dock::kValues / cols);
+    const Buffer<float> staged(stream, most * cols);
+    const Dock dock;
+    Team team(context, kFlopsAValue * most * cols);
+    team.lead([&] {  // The threads fill one bay while the GPU empties the other.
+      for (Index row = 0; row < rows_; row += most) {
+        const Index count = std::min(most, rows_ - row);
+        float* const bay = dock.bay(row / most);
+        team.each([&](int thread) {
+          const Range mine = split(count * cols, thread, team.size());
+          std::copy_n(inputs[row] + mine.begin, mine.size(), bay + mine.begin);
+        });
+        stream.finish();
+        check(cudaMemcpyAsync(staged.get(), bay, count * cols * sizeof(float),
+                              cudaMemcpyHostToDevice, stream.get()),
+              "uploading");
+        stream.launch(narrow, blocks_for(count * (1 + cols)), kPlainThreads, staged.get(), count,
+                      cols, values_.get() + row * pitch_, pitch_, 1);
+      }
+    });
     stream.finish();
   }
 
@@ -107,7 +119,7 @@ class Table {
   }
 
  private:
-  static constexpr Index kUploaded = 1 << 22;  // Values at once.
+  static constexpr double kFlopsAValue = 10;  // What a product does while a value is copied.
 
   Table(const Stream& stream, Index rows, Index pitch, std::vector<Index> places)
       : rows_(rows), pitch_(pitch), places_(std::move(places)), values_(stream, rows * pitch) {

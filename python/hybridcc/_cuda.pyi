@@ -22,7 +22,12 @@ def gpus() -> list[Gpu]: ...
 
 class Store:
     def __init__(
-        self, gpu: Gpu, inputs: Floats, targets: NDArray[np.int32] | Floats, outputs: int
+        self,
+        engine: _core.Engine,
+        gpu: Gpu,
+        inputs: Floats,
+        targets: NDArray[np.int32] | Floats,
+        outputs: int,
     ) -> None: ...
     def install(self, layers: Layers) -> None: ...
     def forward(self, layers: Layers, rows: Indices, out: Floats) -> None: ...

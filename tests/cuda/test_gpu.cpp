@@ -21,7 +21,7 @@ int main() {
   const nn::BlockSettings descent{1e7f, 1e7f, {0, 0, 0.9f, 0.99f, 1e7f, 1}};
   const nn::Goal goal{{}, targets};
 
-  cuda::Store store(cuda::gpus().front(), inputs, goal, kOutputs);
+  cuda::Store store(threads(1), cuda::gpus().front(), inputs, goal, kOutputs);
   const std::span<const float> factors(gain.data, kOutputs);
   const cuda::Layer layer{direct, simd::Activation::identity, factors, factors};
   store.install({&layer, 1});

@@ -11,6 +11,7 @@ from hybridcc import CascadeClassifier, CascadeRegressor, load
 from hybridcc.cascade.trainers.cuda import CudaCache
 from hybridcc.cascade.trainers.mixed import shares
 from hybridcc.parallel.gpus import choose_gpus
+from hybridcc.parallel.workers import single_engine
 from support import PLANTS, ROOT, emulated_back_end, on_ranks, refusal, run_python
 
 X = np.random.default_rng(0).normal(size=(400, 2))
@@ -65,10 +66,9 @@ def test_a_gpu_that_miscalculates_is_refused(emulated, monkeypatch):
 
 
 def test_too_little_memory_is_named(emulated):
+    table = np.zeros((40_000, 1000), "f4"), np.zeros(40_000, "i4")
     with pytest.raises(OSError, match=r"MiB more of the GPU's memory .*: out of memory"):
-        emulated.Store(
-            emulated.gpus()[0], np.zeros((40_000, 1000), "f4"), np.zeros(40_000, "i4"), 2
-        )
+        emulated.Store(single_engine(), emulated.gpus()[0], *table, 2)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mixed"])

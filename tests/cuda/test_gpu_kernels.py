@@ -38,7 +38,7 @@ def test_training_follows_adamw_and_repeats(
         normal(rng, units, outputs) / 4,
         normal(rng, outputs),
     ]
-    store = cuda.Store(cuda.gpus()[0], x, targets, outputs)
+    store = cuda.Store(ENGINE, cuda.gpus()[0], x, targets, outputs)
     store.install([linear(direct)])
     runs = [[array.copy() for array in start] for _ in range(2)]
     for got in runs:
@@ -60,7 +60,7 @@ def test_layers_read_all_before_them(cuda, rows, installed):
     rng = np.random.default_rng(1)
     x, layers = normal(rng, 140, 7), []
     values = with_ones(x)
-    store = cuda.Store(cuda.gpus()[0], x, np.zeros(140, "i4"), 2)
+    store = cuda.Store(ENGINE, cuda.gpus()[0], x, np.zeros(140, "i4"), 2)
     for units, kind in [(1, "sigmoid"), (135, "gelu"), (3, "gaussian")]:
         weights, gain, offset = normal(rng, values.shape[1], units) / 9, *normal(rng, 2, units)
         values = np.hstack([values, ACTIVATIONS[kind](values @ weights) * gain + offset])
@@ -73,3 +73,14 @@ def test_layers_read_all_before_them(cuda, rows, installed):
     np.testing.assert_allclose(out, values[chosen] @ last, atol=4e-3)
     with pytest.raises(ValueError, match="out of range"):
         store.forward([*layers[installed:], linear(last)], np.array([140]), np.empty((1, 18), "f4"))
+
+
+def test_threads_upload_a_table_in_several_runs(cuda):
+    if "emulated" in cuda.__name__:
+        pytest.skip("the emulator would take minutes")
+    rng = np.random.default_rng(2)
+    x, weights = normal(rng, 100_003, 131), normal(rng, 132, 2) / 12
+    engine, out = _core.Engine(_core.simd_levels()[0], 3), np.empty((len(x), 2), "f4")
+    store = cuda.Store(engine, cuda.gpus()[0], x, np.zeros(len(x), "i4"), 2)
+    store.forward([linear(weights)], np.arange(len(x)), out)
+    np.testing.assert_allclose(out, with_ones(x) @ weights, atol=4e-3)

@@ -103,6 +103,7 @@ inline unsigned atomicInc(unsigned* counter, unsigned limit) {
 enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorNoDevice };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum {
+  cudaHostAllocPortable,
   cudaStreamNonBlocking,
   cudaStreamCaptureModeThreadLocal,
   cudaFuncAttributeMaxDynamicSharedMemorySize
@@ -136,6 +137,9 @@ inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   if (bytes > cudaDeviceProp{}.totalGlobalMem) return cudaErrorMemoryAllocation;
   return *memory = std::malloc(bytes), cudaSuccess;
+}
+inline cudaError_t cudaHostAlloc(void** memory, std::size_t bytes, int) {
+  return cudaMalloc(memory, bytes);
 }
 inline cudaError_t cudaFree(void* memory) { return std::free(memory), cudaSuccess; }
 inline cudaError_t cudaMemsetAsync(void* to, int byte, std::size_t bytes, cudaStream_t stream) {

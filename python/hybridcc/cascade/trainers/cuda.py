@@ -22,7 +22,9 @@ class CudaCache(Cache):
 
     def __init__(self, workers: Workers, inputs: Floats, loss: Loss) -> None:
         super().__init__(workers, inputs, loss)
-        self.store = back_end().Store(workers.gpu, inputs, loss.targets, loss.n_outputs)
+        self.store = back_end().Store(
+            workers.local_engine, workers.gpu, inputs, loss.targets, loss.n_outputs
+        )
 
     def install(self, network: Network) -> None:
         if network is not self.network:
