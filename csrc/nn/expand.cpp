@@ -38,6 +38,32 @@ std::vector<Input> checked_inputs(const Expansion& e, Index columns) {
   return inputs;
 }
 
+// Most inputs of a wide table are its first columns, in order. These need no branches.
+struct WholeColumns {
+  explicit WholeColumns(std::span<const Input> inputs) {
+    for (const Input& in : inputs) {
+      if (in.kind != Expansion::ramp || in.slope != 0 || in.source != count()) break;
+      low.push_back(in.low), high.push_back(in.high), fill.push_back(in.fill);
+    }
+  }
+
+  Index count() const { return std::ssize(fill); }
+
+  template <class T>
+  void copy(const T* cells, double* out) const {
+    const double *lows = low.data(), *highs = high.data(), *fills = fill.data();
+    const Index columns = count();
+#pragma omp simd
+    for (Index j = 0; j < columns; ++j) {
+      const double v = cells[j], least = lows[j], most = highs[j], gap = fills[j];
+      const double raised = v < least ? least : v, kept = most < raised ? most : raised;
+      out[j] = v != v ? gap : kept;
+    }
+  }
+
+  std::vector<double> low, high, fill;
+};
+
 }  // namespace
 
 template <class T>
@@ -48,12 +74,15 @@ void expand(const Context& context, View<const T> table, const Expansion& expans
               (folds.empty() || std::ssize(folds) == table.rows),
           "the output or the folds do not fit the table");
   for (const auto fold : folds) require(fold < expansion.values.rows, "fold out of range");
+  const WholeColumns whole(inputs);
   Team team(context, kFlopsAnInput * out.rows * out.cols);
   team.run([&](int thread) {
     const Range rows = split(table.rows, thread, team.size());
     for (Index row = rows.begin; row < rows.end; ++row) {
       const double* values = expansion.values[folds.empty() ? 0 : folds[row]];
-      for (Index j = 0; j < out.cols; ++j) out[row][j] = inputs[j].of(table[row], values);
+      whole.copy(table[row], out[row]);
+      for (Index j = whole.count(); j < out.cols; ++j)
+        out[row][j] = inputs[j].of(table[row], values);
     }
   });
 }

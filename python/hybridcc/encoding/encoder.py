@@ -13,6 +13,7 @@ from hybridcc.encoding.examples import Examples
 from hybridcc.encoding.features import LOOKUP, RAMP, Expanded, Feature, Features
 from hybridcc.encoding.frames import as_frame
 from hybridcc.encoding.numeric import numeric_features
+from hybridcc.encoding.rows import Sample
 from hybridcc.encoding.scaling import UNBOUNDED, Moments, Scaler
 from hybridcc.io.archive import Contents
 from hybridcc.parallel import Workers
@@ -61,7 +62,7 @@ class InputEncoder:
         features = features or [Feature(RAMP, 0)]  # A network needs an input, if only a constant.
         blank = Features.of(features + ramps, np.zeros((1, start)))
         learned, inputs = _cross_fitted(workers, blank, examples)
-        scaler = Scaler.of(Moments.of(workers, inputs, sample))
+        scaler = Scaler.of(_moments_of_inputs(workers, inputs, sample, moments))
         gains = np.r_[np.ones(len(features)), np.full(len(ramps), _BIN_GAIN)]
         return cls(schema, learned, replace(scaler, gain=scaler.gain * gains)), inputs
 
@@ -131,6 +132,20 @@ class InputEncoder:
         slots = len(schema.slots)
         features = Features.read(arrays, slots) if "features/wiring" in arrays else None
         return cls(schema, features, Scaler.read(arrays, "inputs", len(features or range(slots))))
+
+
+def _moments_of_inputs(
+    workers: Workers, inputs: Expanded, sample: Sample, of_slots: Moments
+) -> Moments:
+    """An input that only repeats its slot is not measured again. A collective call."""
+    wiring, constants = inputs.features.wiring, inputs.features.constants
+    found = np.take(of_slots, wiring[:, 1], axis=1)
+    (_, deviation, least, most), (slope, low, high, _) = found, constants.T
+    unclipped = np.isfinite(deviation) & (low <= least) & (most <= high)
+    if (derived := ~((wiring[:, 0] == RAMP) & (slope == 0) & unclipped)).any():
+        some = replace(inputs.features, wiring=wiring[derived], constants=constants[derived])
+        found[:, derived] = Moments.of(workers, replace(inputs, features=some), sample, len(wiring))
+    return Moments(*found)
 
 
 def _cross_fitted(

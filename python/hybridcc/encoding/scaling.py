@@ -38,13 +38,13 @@ class Moments(NamedTuple):
     high: Doubles
 
     @classmethod
-    def of(cls, workers: Workers, table: Rows, sample: Sample) -> "Moments":
-        """A collective call."""
+    def of(cls, workers: Workers, table: Rows, sample: Sample, width: int = 0) -> "Moments":
+        """Making a row of the table may take `width` values. A collective call."""
         weights = np.bincount(sample.rows, sample.weights, len(table)).astype(np.float64)
         # Measuring from one of the rows cancels a large offset before anything is squared.
         origin = workers.shards.concatenate(table[sample.rows[:1]])[0].astype(np.float64)
         # Replicas take whole runs of rows, which are then added in order, whatever their number.
-        runs = spans(*table.shape)
+        runs = spans(len(table), max(table.shape[1], width))
         parts = workers.replicas.split(len(runs))
         each = np.zeros((len(runs), 4, table.shape[1]))
         for run in range(len(runs))[parts[workers.replicas.rank]]:
