@@ -19,6 +19,7 @@ from bench import datasets, sections
 from bench.hosts import two_hosts
 from bench.kills import kill_and_resume
 from bench.layout import Table, fit, median, mpirun, race
+from hybridcc.parallel import Workers
 from hybridcc.tables import Request, read_training_table
 
 SHARDED: dict[str, Any] = {"data": "sharded"}
@@ -71,6 +72,18 @@ def speed(seeds: range) -> None:
         }
         race(ROWS, layouts, seeds)
         race("fashion", layouts, seeds)
+
+
+def cores(seeds: range) -> None:
+    """Threads, replicas and shards on 2, 4, 8… cores, and ranks with threads on the most."""
+    counts = [2**power for power in range(1, Workers().threads.bit_length())]
+    shapes = [(n, 1) for n in counts] + [(n, counts[-1] // n) for n in counts[:-1][:2]]
+    layouts: dict[str, Any] = {"one core": ([], {})}
+    layouts |= {f"{n} threads": ([], {"n_threads": n}) for n in counts}
+    layouts |= {f"{n} replicas × {t}": (mpirun(n), {"n_threads": t}) for n, t in shapes}
+    race("fashion", layouts, seeds)  # Only one shard would train.
+    layouts |= {f"{n} shards × {t}": (mpirun(n), SHARDED | {"n_threads": t}) for n, t in shapes}
+    race(ROWS, layouts, seeds)
 
 
 def neighbour(seeds: range) -> None:
@@ -149,4 +162,6 @@ def kills(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    sections.run(__doc__, [accuracy, compute, speed, neighbour, memory, reading, kills], seeds=3)
+    sections.run(
+        __doc__, [accuracy, compute, speed, cores, neighbour, memory, reading, kills], seeds=3
+    )

@@ -3,8 +3,10 @@
 Usage: python -m bench.gpu [--seeds 5] [SECTION...]
 """
 
+import math
 import time
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import product
 from typing import Any
 from unittest.mock import patch
@@ -19,15 +21,31 @@ from hybridcc.cascade.trainers.cuda import CudaCache
 from hybridcc.parallel import Workers
 
 GOAL = 0.893
+STEPS = 100, 120, 140, 160, 180, 200, 225, 250, 280, 320, 400, 500
+
+_side_stream = cache(torch.cuda.Stream)  # Each new one would need memory of its own.
 
 
 class GpuMLP(TorchMLP):
     device = "cuda"
 
+    def __init__(self, seed: int, steps: int, **options: Any) -> None:
+        super().__init__(seed, epochs=0, **options)
+        self.steps = steps
+
     def fit(self, X: Any, y: Any) -> Any:
-        super().fit(X, y)
+        self.epochs = self.steps / math.ceil(len(X) / self.batch)
+        with torch.autograd.set_multithreading_enabled(False):  # Waking a thread slows each step.
+            super().fit(X, y)
         torch.cuda.synchronize()
         return self
+
+    def _tensor(self, X: Any) -> Any:
+        return torch.from_numpy(X).pin_memory().to("cuda", non_blocking=True)
+
+    def _modules(self, X: Any, classes: int) -> list[Any]:
+        with torch.device("cuda"):
+            return super()._modules(X, classes)
 
 
 class GraphedMLP(GpuMLP):
@@ -50,14 +68,15 @@ class GraphedMLP(GpuMLP):
             step.add_(1)
 
         # The optimiser makes its state in the first steps, which must come before the capture.
-        side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        side, graph = _side_stream(), torch.cuda.CUDAGraph()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             for _ in range(3):
                 take_step()
-        torch.cuda.current_stream().wait_stream(side)
-        with torch.cuda.graph(graph):
+            graph.capture_begin()  # torch.cuda.graph would first empty the allocator's cache.
             take_step()
+            graph.capture_end()
+        torch.cuda.current_stream().wait_stream(side)
         for _ in range(len(batches) - 3):
             graph.replay()
 
@@ -67,9 +86,35 @@ def cascade(seed: int, device: str = "cuda", **parameters: Any) -> CascadeClassi
 
 
 def accuracy(seeds: range) -> None:
-    for load, device in product((datasets.letter, datasets.fashion), ("cpu", "cuda")):
-        score, seconds = peers.median_run(partial(cascade, device=device), load(), seeds)
-        print(f"{load.__name__}, {device}: {score:.2%} in {seconds:.3f} s")
+    for name, load in (
+        ("letter", datasets.letter),
+        ("fashion", datasets.fashion),
+        ("two million rows", partial(datasets.hard, 2_000_000)),
+    ):
+        split = load()
+        for device in "cpu", "cuda":
+            score, seconds = peers.median_run(partial(cascade, device=device), split, seeds)
+            print(f"{name}, {device}: {score:.2%} in {seconds:.3f} s")
+
+
+def quickest(settings: Sequence[Callable[..., Any]], split: datasets.Split, seeds: range) -> float:
+    """The least median time in which any of the settings, with any of the STEPS, meets the goal."""
+    best = math.inf
+    for setting in settings:
+        setting(0, steps=STEPS[0]).fit(split.X, split.y)
+        for steps in STEPS:
+            make = partial(setting, steps=steps)
+            score, seconds = peers.timed(make(0), split)
+            if seconds > 1.3 * best:
+                break
+            if score < GOAL - 0.002:
+                continue
+            score, seconds = np.median([peers.timed(make(seed), split) for seed in seeds], axis=0)
+            if score >= GOAL:
+                print(f"  {make.keywords}: {score:.2%} in {seconds:.3f} s")
+                best = min(best, seconds)
+                break
+    return best
 
 
 def race(seeds: range) -> None:
@@ -77,34 +122,33 @@ def race(seeds: range) -> None:
     raw = datasets.fashion()
     scaled = peers.standardised(raw)
     torch.set_float32_matmul_precision("high")
-    options = [
-        {
-            "layers": (units,),
-            "epochs": epochs,
-            "rate": 0.003 * (batch / 256) ** 0.5,
-            "batch": batch,
-            "mode": mode,
-        }
-        for units, epochs, batch, mode in product(
-            (256, 1024), (3, 5, 8, 12), (256, 1024, 2048), ("eager", "bfloat16")
-        )
+
+    def grid(make: Callable[..., Any], **choices: Sequence[Any]) -> list[Callable[..., Any]]:
+        return [
+            partial(make, **dict(zip(choices, values, strict=True)))
+            for values in product(*choices.values())
+        ]
+
+    ours = [
+        partial(cascade, block_size=units, max_units=units, early_stopping=held_out)
+        for units, held_out in product((256, 512), (False, True))
     ]
-    budgets: list[Any] = [
-        {"max_units": u, "steps": s} for u, s in product((256, 512, 2048), (250, None, 1000))
-    ]
-    sides: dict[str, tuple[datasets.Split, list[Any]]] = {
-        "hybridcc": (raw, [partial(cascade, **budget) for budget in budgets]),
-        "PyTorch, eager": (scaled, [partial(GpuMLP, **option) for option in options]),
-        "PyTorch, CUDA graph": (scaled, [partial(GraphedMLP, **option) for option in options]),
-    }
+    # Launches bound an eager step, so it is best with few, and without bfloat16's casts.
+    eager = grid(GpuMLP, layers=[(1024,), (1024, 1024)], batch=(8192, 16384), rate=(0.006, 0.012))
+    graphed = grid(
+        GraphedMLP,
+        layers=[(512,), (1024,), (512, 512)],
+        batch=(2048, 4096),
+        rate=(0.008, 0.012),
+        mode=["bfloat16"],
+    )
     times = {}
-    for name, (split, settings) in sides.items():
-        times[name] = np.inf
-        for make in settings:
-            score, seconds = peers.median_run(make, split, seeds[:3])
-            print(f"{name}, {make.keywords}: {score:.2%} in {seconds:.3f} s")
-            times[name] = min(times[name], seconds if score >= GOAL else np.inf)
-    for name, seconds in times.items():
+    for name, settings, split in (
+        ("hybridcc", ours, raw),
+        ("PyTorch, eager", eager, scaled),
+        ("PyTorch, CUDA graph", graphed, scaled),
+    ):
+        times[name] = seconds = quickest(settings, split, seeds)
         print(f"{name} reaches {GOAL:.1%} in {seconds:.3f} s, {seconds / times['hybridcc']:.2f}×")
 
 
