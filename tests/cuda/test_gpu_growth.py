@@ -8,6 +8,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
+from hybridcc.cascade.config import Machine, Parameters, Sizes, resolve
 from hybridcc.cascade.trainers.cuda import CudaCache
 from hybridcc.cascade.trainers.mixed import shares
 from hybridcc.parallel.gpus import choose_gpus
@@ -92,6 +93,12 @@ def test_ranks_take_gpus_by_their_place_on_the_node():
         None,
     ]
     assert choose_gpus([("mixed", "a"), ("mixed", "b")]) == [0, 0]
+
+
+@pytest.mark.parametrize(("rows", "scale"), [(60_000, 1), (400_000, 2**0.5), (2_000_000, 1.5)])
+def test_rates_follow_a_large_batch(rows, scale):
+    config = resolve(Parameters(), Sizes(rows, 50, 50, 5, 0.2), Machine(gpus=True))
+    assert config.rate_scale == pytest.approx(scale)
 
 
 def test_shares_follow_speed():

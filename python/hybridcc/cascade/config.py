@@ -161,6 +161,7 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         and allows_int8(given.precision, machine, rows, sizes.columns + given.max_units)
     )
     direct, presets = _presets(rows, classes and not large) if blocks else ((Preset(1, 0),),) * 2
+    large_batch = batch / 2048 if machine.gpus else micro_batches / 2
     balance = sizes.balance  # Smoothing and shrinkage must not swamp the rarest class.
     return Config(
         bins=_bins(sizes) * fresh_blocks,
@@ -184,7 +185,7 @@ def resolve(given: Parameters, sizes: Sizes, machine: Machine) -> Config:
         most_steps_by_fan_in=math.inf if large or given.steps else 200_000,
         batch=batch,
         micro_batches=micro_batches,
-        rate_scale=min(math.sqrt(max(1, micro_batches / 2)), 1.5),
+        rate_scale=min(math.sqrt(max(1, large_batch)), 1.5),
         direct_steps=(200, 2000) if large else (200,),
         direct_batch=min(120, rows),
         centroids=fresh_blocks and few_shot and sizes.columns <= 1024,
