@@ -47,9 +47,10 @@ Index run(const Stream& stream, const Context& context, Round round, int parts) 
   const dim3 gradients(round.units.tiles<Side>() + round.output.tiles<Side>(), parts);
   const Graph graph(stream, [&] {
     for (int place = 0; place < kStepsAGraph; ++place) {
-      stream.launch(activate_units<Side>, tiles, 2 * Side, round, place);
-      stream.launch(find_errors, blocks_for(round.batch, 64), 128, round, place);
-      stream.launch(update_weights<Side>, gradients, 2 * Side, round, place);
+      stream.launch<sizeof(Scratch)>(activate_units<Side>, tiles, 2 * Side, round, place);
+      stream.launch<sizeof(Scratch)>(find_errors, blocks_for(round.batch, 64), 128, round, place);
+      stream.launch<sizeof(Scratch)>(find_deltas<Side>, tiles, 2 * Side, round, place);
+      stream.launch<sizeof(Scratch)>(update_weights<Side>, gradients, 2 * Side, round, place);
     }
     stream.launch(advance, 1, 1, first_step.get(), kStepsAGraph);
   });
@@ -83,10 +84,11 @@ std::vector<Gpu> gpus() {
 }
 
 struct Store::State {
-  State(const Gpu& chosen, View<const float> inputs, const nn::Goal& goal, Index count)
+  State(const Context& context, const Gpu& chosen, View<const float> inputs, const nn::Goal& goal,
+        Index count)
       : gpu(chosen),
         stream(gpu.index),
-        table(stream, inputs),
+        table(stream, context, inputs),
         outputs(count),
         classes(!goal.labels.empty()),
         labels(stream, goal.labels),
@@ -102,10 +104,11 @@ struct Store::State {
   Buffer<float> targets, frozen;
 };
 
-Store::Store(const Gpu& gpu, View<const float> inputs, const nn::Goal& goal, Index outputs) {
+Store::Store(const Context& context, const Gpu& gpu, View<const float> inputs, const nn::Goal& goal,
+             Index outputs) {
   require(inputs.cols > 0 && outputs > 0, "there must be inputs and outputs");
   goal.check(inputs.rows, outputs);
-  state_ = std::make_unique<State>(gpu, inputs, goal, outputs);
+  state_ = std::make_unique<State>(context, gpu, inputs, goal, outputs);
 }
 
 Store::~Store() = default;

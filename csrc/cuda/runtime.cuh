@@ -3,6 +3,8 @@
 
 #include <cuda_runtime.h>
 
+#include <mutex>
+
 #include "cuda/gpu.hpp"
 
 namespace hybridcc::cuda {
@@ -38,11 +40,16 @@ class Stream {
   void finish() const { check(cudaStreamSynchronize(get()), "running a kernel"); }
   cudaStream_t get() const { return stream_.get(); }
 
-  template <class... Parameters, class... Arguments>
+  template <int SharedBytes = 0, class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), dim3 blocks, unsigned threads,
               Arguments... arguments) const {
     cudaLaunchConfig_t config{};
     config.gridDim = blocks, config.blockDim = dim3(threads), config.stream = get();
+    if constexpr (SharedBytes > 0) {
+      config.dynamicSmemBytes = SharedBytes;
+      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, SharedBytes),
+            "asking for shared memory");
+    }
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "starting a kernel");
   }
 
@@ -118,6 +125,27 @@ class Buffer {
   }
 
   Owned<void*, cudaFree> memory_;
+};
+
+// Page-locked memory, which a GPU reads several times as fast as any other. Locking pages is slow,
+// so a process keeps one such area, and its users take turns.
+class Dock {
+ public:
+  static constexpr Index kValues = 1 << 22;  // In each of two bays.
+
+  Dock() : turn_(mutex_) {
+    if (!memory_) {
+      check(cudaHostAlloc(&memory_, 2 * kValues * sizeof(float), cudaHostAllocPortable),
+            "locking memory for an upload");
+    }
+  }
+
+  float* bay(Index number) const { return static_cast<float*>(memory_) + number % 2 * kValues; }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline void* memory_ = nullptr;
+  const std::lock_guard<std::mutex> turn_;
 };
 
 template <class T>

@@ -23,8 +23,7 @@ static __global__ void narrow(const float* from, Index rows, Index cols, __half*
 
 static __global__ void gather(Operand from, __half* to, Index pitch) {
   const Index i = plain_index() * kRun, row = i / from.cols, col = i % from.cols;
-  if (row < from.rows)
-    *reinterpret_cast<uint4*>(to + row * pitch + col) = from.run(int(row), int(col));
+  if (row < from.rows) store(to + row * pitch + col, load(from.at(from.place(int(row)), int(col))));
 }
 
 // Values go to `halves` or to `floats`, whichever is not null, in rows that are `pitch` apart.
@@ -45,10 +44,9 @@ __device__ inline float activate(simd::Activation kind, float z) {
 }
 
 static __global__ void __launch_bounds__(256) apply(Application job) {
-  __shared__ Scratch<128> scratch;
   const Tile tile{int(blockIdx.x) * 128, int(blockIdx.y) * 128, 0, job.features.cols};
   multiply<128, false, true>(
-      scratch, job.features, job.weights, tile, [&](int row, int col, const float* sums) {
+      job.features, job.weights, tile, [&](int row, int col, const float* sums) {
         const Index first = Index(row) * job.pitch + col;
         for (int i = 0; i < kRun && col + i < job.units; ++i) {
           const float value =
@@ -65,17 +63,29 @@ static __global__ void __launch_bounds__(256) apply(Application job) {
 // Each row has a constant 1 and the inputs, and then each frozen layer, all padded to whole runs.
 class Table {
  public:
-  Table(const Stream& stream, View<const float> inputs)
+  Table(const Stream& stream, const Context& context, View<const float> inputs)
       : Table(stream, inputs.rows, round_up(1 + inputs.cols, kRun), {}) {
     for (Index col = 0; col <= inputs.cols; ++col) places_.push_back(col);
-    const Index most = std::min(rows_, 1 + kUploaded / inputs.cols);
-    const Buffer<float> staged(stream, most * inputs.cols);
-    for (Index row = 0; row < rows_; row += most) {
-      const Index count = std::min(most, rows_ - row);
-      staged.write(stream, {inputs[row], std::size_t(count * inputs.cols)});
-      stream.launch(narrow, blocks_for(count * (1 + inputs.cols)), kPlainThreads, staged.get(),
-                    count, inputs.cols, values_.get() + row * pitch_, pitch_, 1);
-    }
+    const Index cols = inputs.cols, most = std::min(rows_, Dock::kValues / cols);
+    const Buffer<float> staged(stream, most * cols);
+    const Dock dock;
+    Team team(context, kFlopsAValue * most * cols);
+    team.lead([&] {  // The threads fill one bay while the GPU empties the other.
+      for (Index row = 0; row < rows_; row += most) {
+        const Index count = std::min(most, rows_ - row);
+        float* const bay = dock.bay(row / most);
+        team.each([&](int thread) {
+          const Range mine = split(count * cols, thread, team.size());
+          std::copy_n(inputs[row] + mine.begin, mine.size(), bay + mine.begin);
+        });
+        stream.finish();
+        check(cudaMemcpyAsync(staged.get(), bay, count * cols * sizeof(float),
+                              cudaMemcpyHostToDevice, stream.get()),
+              "uploading");
+        stream.launch(narrow, blocks_for(count * (1 + cols)), kPlainThreads, staged.get(), count,
+                      cols, values_.get() + row * pitch_, pitch_, 1);
+      }
+    });
     stream.finish();
   }
 
@@ -109,7 +119,7 @@ class Table {
   }
 
  private:
-  static constexpr Index kUploaded = 1 << 22;  // Values at once.
+  static constexpr double kFlopsAValue = 10;  // What a product does while a value is copied.
 
   Table(const Stream& stream, Index rows, Index pitch, std::vector<Index> places)
       : rows_(rows), pitch_(pitch), places_(std::move(places)), values_(stream, rows * pitch) {
@@ -138,16 +148,16 @@ class Table {
     const Buffer<__half> weights(stream, pitch_ * cols);
     stream.launch(narrow, blocks_for(pitch_ * cols), kPlainThreads, exact.get(), pitch_, cols,
                   weights.get(), cols, 0);
-    stream.launch(apply, dim3(blocks_for(rows_, 128), blocks_for(cols, 128)), 256,
-                  Application{operand(),
-                              {weights.get(), int(pitch_), int(cols)},
-                              layer.activation,
-                              gain.get(),
-                              offset.get(),
-                              halves,
-                              floats,
-                              int(pitch),
-                              int(units)});
+    stream.launch<sizeof(Scratch)>(apply, dim3(blocks_for(rows_, 128), blocks_for(cols, 128)), 256,
+                                   Application{operand(),
+                                               {weights.get(), int(pitch_), int(cols)},
+                                               layer.activation,
+                                               gain.get(),
+                                               offset.get(),
+                                               halves,
+                                               floats,
+                                               int(pitch),
+                                               int(units)});
     stream.finish();
   }
 

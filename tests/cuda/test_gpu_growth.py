@@ -8,9 +8,11 @@ import pytest
 from sklearn.datasets import load_iris
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
+from hybridcc.cascade.config import Machine, Parameters, Sizes, resolve
 from hybridcc.cascade.trainers.cuda import CudaCache
 from hybridcc.cascade.trainers.mixed import shares
 from hybridcc.parallel.gpus import choose_gpus
+from hybridcc.parallel.workers import single_engine
 from support import PLANTS, ROOT, emulated_back_end, on_ranks, refusal, run_python
 
 X = np.random.default_rng(0).normal(size=(400, 2))
@@ -65,10 +67,9 @@ def test_a_gpu_that_miscalculates_is_refused(emulated, monkeypatch):
 
 
 def test_too_little_memory_is_named(emulated):
+    table = np.zeros((40_000, 1000), "f4"), np.zeros(40_000, "i4")
     with pytest.raises(OSError, match=r"MiB more of the GPU's memory .*: out of memory"):
-        emulated.Store(
-            emulated.gpus()[0], np.zeros((40_000, 1000), "f4"), np.zeros(40_000, "i4"), 2
-        )
+        emulated.Store(single_engine(), emulated.gpus()[0], *table, 2)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mixed"])
@@ -92,6 +93,12 @@ def test_ranks_take_gpus_by_their_place_on_the_node():
         None,
     ]
     assert choose_gpus([("mixed", "a"), ("mixed", "b")]) == [0, 0]
+
+
+@pytest.mark.parametrize(("rows", "scale"), [(60_000, 1), (400_000, 2**0.5), (2_000_000, 1.5)])
+def test_rates_follow_a_large_batch(rows, scale):
+    config = resolve(Parameters(), Sizes(rows, 50, 50, 5, 0.2), Machine(gpus=True))
+    assert config.rate_scale == pytest.approx(scale)
 
 
 def test_shares_follow_speed():
