@@ -8,7 +8,7 @@ NATIVE := CMakeLists.txt csrc/cuda/module.cmake $(filter csrc/%,$(CXX_SOURCES))
 WERROR ?= OFF
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-cpp test-python lint format bench clean
+.PHONY: demo test test-cpp test-python lint format bench weights clean
 
 demo: $(VENV)/built
 	$(BIN)/mpirun -n 2 $(BIN)/hybridcc demo --output build/demo
@@ -36,6 +36,15 @@ format: $(VENV)/extra-lint
 
 bench: $(VENV)/built $(VENV)/extra-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench.race
+
+WEIGHTS := python/hybridcc/faces/weights
+RANKS ?= 2
+
+weights: $(VENV)/built
+	$(if $(HEADS),,$(error name the head model, as in make weights HEADS=ICT-FaceKit))
+	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m hybridcc.faces.simulation.aligning \
+		"$(HEADS)" $(WEIGHTS)/aligner.hcc
+	$(BIN)/mpirun -n $(RANKS) $(BIN)/hybridcc faces train --heads "$(HEADS)" -o $(WEIGHTS)/embedder.hcc
 
 clean:
 	rm -rf $(VENV) build

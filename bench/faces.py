@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,12 +24,15 @@ from threadpoolctl import threadpool_limits
 import hybridcc
 from bench import icp_baseline
 from bench.datasets import DATA, james_nose_tip
-from hybridcc.faces import Evaluation, FaceRecognizer, evaluate, locate, read_points
+from bench.layout import mpirun
+from hybridcc.arrays import Array
+from hybridcc.faces import Embedder, Evaluation, FaceRecognizer, evaluate, locate, read_points
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.scans.features import FAMILIES
 from hybridcc.faces.sources import Finder
 
 KINECT = (365, 365, 79, 94)
+REAL = "york", "rap3df", "rap3df_v2"
 
 
 def thinned(folder: Path) -> dict[str, Any]:
@@ -46,12 +51,36 @@ def thinned(folder: Path) -> dict[str, Any]:
 @cache
 def run(name: str, scans: Path) -> tuple[FaceRecognizer, Evaluation]:
     recognizer = FaceRecognizer(intrinsics=KINECT)
-    folder = DATA / "rap3df" if name == "rap3df" else scans
+    folder = DATA / name if name in REAL else scans
     parts: list[Any] = [folder / "gallery", folder / "probes"]
     if name == "thinned":
         parts = [thinned(part) for part in parts]
     strangers = folder / "strangers" if name == "simulated" else None
     return recognizer.enroll(parts[0]), evaluate(recognizer, parts[1], strangers)
+
+
+def answers(
+    name: str, scans: Path, people: Iterable[str] | None = None, **parameters: Any
+) -> tuple[Array, Array]:
+    """With other parameters, or only some people enrolled: each probe's best match, and whether
+    it is accepted. Nothing is read again."""
+    enrolled, result = run(name, scans)
+    kept = set(enrolled.people_ if people is None else people)
+    gallery = Gallery.of(entry for entry in enrolled.gallery_.entries() if entry[0] in kept)
+    recognizer = FaceRecognizer(**parameters).add(gallery, Gallery())
+    assert recognizer._trained is not None
+    best, scores = recognizer._trained.match(Faces.of([r.look for r in result.readings if r]))
+    names, accepted = np.full(len(result.truth), "", object), np.zeros(len(result.truth), bool)
+    names[~result.failed] = np.array(recognizer.people_)[best]
+    accepted[~result.failed] = scores[np.arange(len(best)), best] >= recognizer.threshold_
+    return names, accepted
+
+
+def halves(name: str, scans: Path, values: Array, counted: Array | bool = True) -> str:
+    """A share over all probes, those of the people that tuning saw, and the others'."""
+    tuned = np.broadcast_to(run(name, scans)[1].truth % 2 == 0, values.shape)
+    shares = (values[counted & part].mean() for part in (tuned | ~tuned, tuned, ~tuned))
+    return "{:.1%} ({:.1%}; {:.1%})".format(*shares)
 
 
 def show(name: str, result: Evaluation) -> None:
@@ -62,12 +91,35 @@ def show(name: str, result: Evaluation) -> None:
 
 
 def accuracy(scans: Path, large: Path) -> None:
-    for name in "simulated", "thinned", "rap3df":
+    for name in "simulated", "thinned":
         show(name, run(name, scans)[1])
-    result = run("rap3df", scans)[1]
-    print(
-        f"rap3df from p30 on, which tuning never saw: {result.right[result.truth >= 30].mean():.2%}"
-    )
+
+
+def real(scans: Path, large: Path) -> None:
+    """Strangers are the people left out of 25 random galleries of each size."""
+    embedder, errors = Embedder.built_in(), np.zeros(2)
+    linear = replace(embedder, network=embedder.network.with_blocks())
+    for name in REAL:
+        recognizer, result = run(name, scans)
+        subjects, people, rng = (
+            np.array(result.subjects),
+            recognizer.people_,
+            np.random.default_rng(0),
+        )
+        named = result.right & (result.best_scores >= result.threshold)
+        start = answers(name, scans, embedder=linear)[0] == subjects
+        errors += (~start).sum(), (~result.right).sum()
+        sizes = np.minimum([1, 5, 16, 40], 3 * len(people) // 4)
+        galleries = [rng.choice(people, size, replace=False) for size in sizes.repeat(25)]
+        accepted = np.array([answers(name, scans, own)[1] for own in galleries])
+        strangers = np.array([~np.isin(subjects, own) & ~result.failed for own in galleries])
+        print(f"{name}: {result.failed.sum()} of {len(subjects)} probes failed")
+        for what, values in ("rank-1", result.right), ("linear start", start), ("named", named):
+            print(f"  {what}: {halves(name, scans, values)}")
+        print(f"  strangers accepted: {halves(name, scans, accepted, strangers)}")
+        pairs = zip(np.split(accepted, 4), np.split(strangers, 4), strict=True)
+        print(f"  in galleries of {sizes}:", *(f"{a[s].mean():.1%}" for a, s in pairs), flush=True)
+    print(f"hidden units remove {1 - errors[1] / errors[0]:.0%} of {errors[0]:.0f} errors")
 
 
 def landmarks(scans: Path, large: Path) -> None:
@@ -91,26 +143,51 @@ def landmarks(scans: Path, large: Path) -> None:
 
 
 def ablation(scans: Path, large: Path) -> None:
-    """Rank-1 of the cascade, and of the nearest neighbour on the same features."""
+    """Rank-1 of the paper's features, which take the embedder's place."""
     choices = [([name], "pca") for name in FAMILIES] + [(["range"], "ica")]
-    for features, reduction in [*choices, (["range", "normals"], "pca"), (list(FAMILIES), "pca")]:
-        cells = []
-        for name in "simulated", "thinned", "rap3df":
-            enrolled, result = run(name, scans)
-            trained = (
-                FaceRecognizer(features=features, reduction=reduction)
-                .add(enrolled.gallery_, Gallery())
-                ._trained
+    for features, reduction in [*choices, (["range", "normals"], "pca")]:
+        cells = [
+            np.mean(
+                answers(n, scans, features=features, reduction=reduction)[0]
+                == run(n, scans)[1].subjects
             )
-            assert trained is not None
-            usable = result.known & ~result.failed
-            looks = [r.look for r, use in zip(result.readings, usable, strict=True) if r and use]
-            named, scores = trained.match(Faces.of(looks))
-            hits = [
-                (guess == result.truth[usable]).sum() for guess in (named, scores.argmax(axis=1))
-            ]
-            cells.append("{:.1f} / {:.1f}".format(*(100 * np.array(hits) / result.known.sum())))
-        print(f"| {' + '.join(features)}, {reduction} | {' | '.join(cells)} |", flush=True)
+            for n in REAL
+        ]
+        print(f"{' + '.join(features)}, {reduction}:", *(f"{c:.1%}" for c in cells), flush=True)
+
+
+def speed(scans: Path, large: Path) -> None:
+    """On one core: a Kinect image to a name, and one change to a database of 1,000 people."""
+    recognizer, files = run("rap3df_v2", scans)[0], sorted(DATA.glob("rap3df_v2/probes/*/*"))
+    recognizer.n_threads, start = 1, time.perf_counter()
+    for file in files:
+        recognizer.identify(file)
+    print(f"file to name: {1000 * (time.perf_counter() - start) / len(files):.1f} ms")
+
+    *people, last = sorted(large.glob("gallery/*"))[:1001]
+    with tempfile.TemporaryDirectory() as folder:
+        FaceRecognizer().enroll({p.name: p for p in people}).save(path := Path(folder, "f.hcc"))
+        for change, argument in ("enroll", {"new": last}), ("forget", "new"):
+            start = time.perf_counter()
+            with FaceRecognizer.editing(path) as opened:
+                opened.n_threads = 1
+                getattr(opened, change)(argument)
+            print(f"open, {change} and save: {time.perf_counter() - start:.2f} s")
+
+
+def training(scans: Path, large: Path) -> None:
+    """`faces train` with 1,500 people and one block, on ranks of one thread."""
+    train = ["-m", "hybridcc", "faces", "train", "--heads", f"{DATA}/ict_face_model.npz"]
+    with tempfile.TemporaryDirectory() as folder:
+        train += ["-o", path := f"{folder}/e.hcc", "--people=1500", "--blocks=1", "--threads=1"]
+        for ranks in 1, 2, 8:
+            start = time.perf_counter()
+            subprocess.run(
+                [*mpirun(ranks), sys.executable, *train], check=True, capture_output=True
+            )
+            seconds, rounds = time.perf_counter() - start, Embedder.load(path).history
+            scores = (f"{entry['score']:.1%} at loss {entry['loss']:.3f}" for entry in rounds)
+            print(f"{ranks} ranks: {seconds:.1f} s;", ", then ".join(scores), flush=True)
 
 
 def scale(scans: Path, large: Path) -> None:
@@ -156,7 +233,9 @@ def scale(scans: Path, large: Path) -> None:
 
 def main() -> None:
     logging.disable(logging.WARNING)
-    sections = {f.__name__: f for f in (scale, accuracy, landmarks, ablation)}
+    sections = {
+        f.__name__: f for f in (scale, real, accuracy, landmarks, ablation, speed, training)
+    }
     for name in sys.argv[3:] or sections:
         print(f"\n# {name}", flush=True)
         sections[name](Path(sys.argv[1]), Path(sys.argv[2]))

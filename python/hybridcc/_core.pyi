@@ -13,6 +13,7 @@ from hybridcc.arrays import Doubles, Floats, Indices, Values
 from hybridcc.parallel import Communicator
 
 PANEL: int
+CELLS: tuple[int, int, int]
 INT8_STEP: float
 SLOPE_OFFSET: float
 
@@ -104,6 +105,45 @@ class Quickprop:
         least_change: float,
     ) -> None: ...
 
+def local_forward(
+    engine: Engine,
+    tiling: Sequence[int],
+    weights: Floats,
+    activation: str,
+    inputs: Floats,
+    values: Floats,
+    slopes: Floats,
+    /,
+) -> None: ...
+def local_backward(
+    engine: Engine,
+    tiling: Sequence[int],
+    weights: Floats,
+    inputs: Floats,
+    deltas: Floats,
+    slopes: Floats,
+    gradient: NDArray[np.int32],
+    input_deltas: Floats,
+    /,
+) -> None:
+    """The gradient is in units of 2⁻²⁶. `input_deltas` may have no rows."""
+
+def descend(
+    engine: Engine,
+    descent: Descent,
+    step: int,
+    steps: int,
+    rate: float,
+    gradient: NDArray[np.int32],
+    weights: Floats,
+    mean: Floats,
+    square: Floats,
+    /,
+) -> None: ...
+def render(vertices: Floats, triangles: NDArray[np.int32], depth: Floats, /) -> None: ...
+def thin(points: Floats, cube: float, /) -> Floats: ...
+def occupancy(points: Floats, poses: Floats, /) -> Floats: ...
+
 class FaceFinder:
     def __init__(
         self,
@@ -121,8 +161,14 @@ class FaceFinder:
         bottom: float,
         step: float,
     ) -> None: ...
-    def find(self, scan: Floats, noses: int, stiffness: float) -> tuple[Floats, Floats, Floats]:
-        """The pose (three axes, then the origin), the depth map and its support."""
+    def candidates(self, scan: Floats, noses: int, most: int) -> list[Floats]:
+        """Poses, best first. Each is three axes and then the origin."""
+
+    def refine(self, scan: Floats, pose: Floats) -> Floats: ...
+    def resample(
+        self, scan: Floats, pose: Floats, stiffness: float
+    ) -> tuple[Floats, Floats, Floats]:
+        """The pose on the plane of symmetry, the depth map and its support."""
 
 def draw(
     engine: Engine,

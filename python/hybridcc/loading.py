@@ -8,17 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.estimators.base import Estimator
-from hybridcc.io.archive import Contents, ModelFileError, assembling, read_with_revision
+from hybridcc.io.archive import (
+    Contents,
+    ModelFileError,
+    archive_kind,
+    assembling,
+    read_with_revision,
+)
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Open a model or a face database. No code in the file is ever run."""
+    """Open a model, a face database or a face embedder. No code in the file is ever run."""
     contents, revision = read_with_revision(path)
     kind = str(contents.metadata.get("kind"))
     restore: Callable[[Contents], Any]
     if kind == "FaceRecognizer":
-        recognizer = import_module("hybridcc.faces").FaceRecognizer
-        restore = partial(recognizer.from_contents, revisions={Path(path).resolve(): revision})
+        database = import_module("hybridcc.faces.database").Database(Path(path), revision)
+        restore = partial(
+            import_module("hybridcc.faces").FaceRecognizer.from_contents, database=database
+        )
+    elif kind == "Embedder":
+        restore = import_module("hybridcc.faces").Embedder.from_contents
     elif kind in ("OCONIndex", "OCONClass"):
         raise ModelFileError(path, "it is a part of a model; use OCONClassifier.load_classes")
     elif kind in Estimator.kinds:
@@ -32,5 +42,5 @@ def load(path: str | PathLike[str]) -> Any:
 def load_estimator(path: str | PathLike[str]) -> Any:
     model = load(path)
     if not isinstance(model, Estimator):
-        raise ValueError(f"{path}: this is a face database; use the faces commands")
+        raise ValueError(f"{path}: this is a {archive_kind(path)}; use the faces commands")
     return model

@@ -86,9 +86,10 @@ void test_locating_from_any_pose() {
   }
   face.nearest[0] = -1;
   const Pose truth = Pose{}.then({2, -1, 0}, {}).then({0, 1, 3}, {300, -200, 900});
-  const Pose found = locate(face, moved(sheet(1.7f), truth), 8);
+  const Points scan = moved(sheet(1.7f), truth);
+  const Pose found = refine(face, scan, candidates(face, scan, 8, 4).at(0));
   CHECK(length(found.origin - truth.origin) < 1 && length(found.y - truth.y) < 0.02f);
-  CHECK(length(locate(face, {}, 8).origin) == 0);
+  CHECK(candidates(face, {}, 8, 4).empty());
 }
 
 }  // namespace

@@ -8,8 +8,8 @@ import pytest
 
 from hybridcc import load
 from hybridcc.faces import FaceRecognizer, evaluate
+from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
-from hybridcc.faces.scoring import Scorer
 from hybridcc.io import archive
 from support import python_command, refusal, succeeds
 

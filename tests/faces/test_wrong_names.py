@@ -6,6 +6,7 @@ import pytest
 from hybridcc import load
 from hybridcc.faces import FaceRecognizer, find_faces, locate
 from hybridcc.faces.gallery import Faces, Gallery, Template
+from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.photos import frame
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.photos.synthetic import View
@@ -13,7 +14,6 @@ from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import generic_depth
 from hybridcc.faces.scans.doubt import resized
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
-from hybridcc.faces.scoring import Scorer
 from support import photo
 
 

@@ -34,7 +34,7 @@ _CHOICES = "precision", "pool_size", "period"  # They would differ on other rank
 @dataclass(frozen=True)
 class Saved:
     model: CascadeModel
-    state: State
+    state: State[Candidate]
     seed: int
     choices: dict[str, Any]  # The part of the config that the first run chose for the whole job.
 
@@ -58,7 +58,12 @@ class Checkpoint:
         return workers.comm.broadcast(saved)
 
     def write(
-        self, workers: Workers, model: CascadeModel, state: State, config: Config, seed: int
+        self,
+        workers: Workers,
+        model: CascadeModel,
+        state: State[Candidate],
+        config: Config,
+        seed: int,
     ) -> None:
         """A collective call."""
         with workers.comm.together():
@@ -96,7 +101,7 @@ class Checkpoint:
         return saved
 
 
-def _pack(state: State) -> Contents:
+def _pack(state: State[Candidate]) -> Contents:
     assert state.stopping.mark is not None
     scores = {"best": state.best.score, "latest": state.latest.score, "mark": state.stopping.mark}
     metadata: dict[str, Any] = vars(state) | {
@@ -114,7 +119,9 @@ def _pack(state: State) -> Contents:
     return Contents(metadata, arrays)
 
 
-def _unpack(metadata: dict[str, Any], arrays: dict[str, Array], model: CascadeModel) -> State:
+def _unpack(
+    metadata: dict[str, Any], arrays: dict[str, Array], model: CascadeModel
+) -> State[Candidate]:
     scores = {n: Score(arrays[n], arrays["weights"], *v) for n, v in metadata["scores"].items()}
     sizes, latest = (model.encoder.n_inputs, model.targets.n_outputs), []
     for fold, trained in enumerate(metadata["latest"]):

@@ -142,7 +142,7 @@ class Fit:
         workers, seed = self.workers, self.seed
         dataset = prepare(workers, config, encoder, dealt, seed)
         validation = Validation(workers, config, dataset, seed)
-        state = State.begin(validation, self._start(encoder.scaler), warm=self.earlier is not None)
+        state = validation.begin(self._start(encoder.scaler), warm=self.earlier is not None)
         if saved:
             state = saved.state
             has_room = validation.room(state.latest) > 0
@@ -171,7 +171,11 @@ class Fit:
         return blank.with_output(weights.astype(np.float32))
 
     def _model(
-        self, encoder: InputEncoder, state: State, typical: Array | None, saved: Saved | None
+        self,
+        encoder: InputEncoder,
+        state: State[Candidate],
+        typical: Array | None,
+        saved: Saved | None,
     ) -> CascadeModel:
         """A regression's trends are measured on some `typical` rows."""
         factor, history = state.best.score.inverse_temperature, state.history

@@ -1,15 +1,16 @@
-"""The growth loop: the same for both rules, and for one process or many."""
+"""The growth loop: the same for every kind of block, and for one process or many."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Generic, Protocol, TypedDict, TypeVar
 
-from hybridcc.cascade.network import Network
-from hybridcc.cascade.regularisation import PresetSearch
-from hybridcc.cascade.stopping import Stopping, supersedes
-from hybridcc.cascade.validation import Candidate, Validation
+from hybridcc.cascade.stopping import Grown, Limits, Stopping, supersedes
+from hybridcc.parallel import Workers
 
 UNFINISHED = "unfinished"
+
+G = TypeVar("G", bound=Grown)
+G_contra = TypeVar("G_contra", bound=Grown, contravariant=True)
 
 
 class Round(TypedDict):
@@ -25,29 +26,37 @@ class Round(TypedDict):
 
 
 @dataclass
-class State:
+class State(Generic[G]):
     """All that one round hands to the next, and so all that a checkpoint must hold."""
 
-    latest: Candidate
-    best: Candidate
+    latest: G
+    best: G
     round: int = 0  # The next. Round 0 trains only the direct weights.
     preset: int = 0  # The weakest that is still worth trying.
     stopping: Stopping = field(default_factory=Stopping)
     history: list[Round] = field(default_factory=list)
     stop_reason: str = UNFINISHED
 
-    @classmethod
-    def begin(
-        cls, validation: Validation, start: Network | None = None, warm: bool = False
-    ) -> "State":
-        """A `warm` start may have seen the validation rows, so it is not evaluated, only grown."""
-        constant = validation.constant()
-        if start is None:
-            return cls(constant, constant)
-        return cls(validation.given(start), constant, len(start.hidden) + 1 if warm else 0)
+
+class Site(Protocol[G_contra]):
+    """Where a network grows: the ranks, their rows, and the room that is left."""
+
+    @property
+    def config(self) -> Limits: ...
+    @property
+    def workers(self) -> Workers: ...
+    @property
+    def holds_out(self) -> bool: ...
+    def install(self, candidate: G_contra, /) -> None: ...
+    def room(self, candidate: G_contra, /) -> int: ...
 
 
-def grow(state: State, validation: Validation, search: PresetSearch) -> Iterator[State]:
+class Pool(Protocol[G]):
+    def best_of_pool(self, latest: G, units: int, round: int, weakest: int, /) -> tuple[G, int]:
+        """`latest` with about `units` more, and the weakest preset for later rounds."""
+
+
+def grow(state: State[G], validation: Site[G], search: Pool[G]) -> Iterator[State[G]]:
     """Advance `state` until growth stops, and yield it after every round. A collective call."""
     config, workers = validation.config, validation.workers
     while state.stop_reason == UNFINISHED:
@@ -75,12 +84,12 @@ def grow(state: State, validation: Validation, search: PresetSearch) -> Iterator
         yield state
 
 
-def _record(state: State, candidate: Candidate, seconds: float) -> None:
+def _record(state: State[G], candidate: G, seconds: float) -> None:
     state.history.append(
         Round(
             round=state.round,
             units=candidate.units,
-            steps=candidate.trained[-1].steps,
+            steps=candidate.steps,
             loss=candidate.score.loss,
             score=candidate.score.quality,
             seconds=seconds,

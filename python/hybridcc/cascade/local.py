@@ -1,8 +1,9 @@
 """Blocks that suit images: towers of convolutional, local and dense layers."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,8 +44,8 @@ class Tiling(NamedTuple):
 
     @property
     def windows(self) -> tuple[int, int]:
-        down, across = self.height - self.rows, self.width - self.columns
-        return tuple((room + 2 * self.margin) // self.step + 1 for room in (down, across))  # type: ignore[return-value]
+        down, across = (2 * self.margin + room for room in (self.height, self.width))
+        return (down - self.rows) // self.step + 1, (across - self.columns) // self.step + 1
 
     @property
     def depth(self) -> int:
@@ -94,7 +95,7 @@ class Tower:
             yield tiling, (1 + tiling.depth) * (1 if plan.shared else math.prod(tiling.windows))
             shape = (*tiling.windows, plan.units)
 
-    @property
+    @cached_property
     def tilings(self) -> list[Tiling]:
         return [tiling for tiling, _ in self._layout()]
 
@@ -104,9 +105,20 @@ class Tower:
         pairs = zip(self.tilings, self.plans[:-1], strict=False)
         return sum(math.prod(tiling.windows) * plan.units for tiling, plan in pairs)
 
-    def passes(self, engine: _core.Engine, images: Floats, extras: Floats | None) -> list[Pass]:
-        passes, values = [], images.reshape(len(images), -1)
+    def passes(
+        self,
+        engine: _core.Engine,
+        images: Floats,
+        extras: Floats | None = None,
+        dropout: Callable[[tuple[int, int]], Floats] | None = None,
+    ) -> list[Pass]:
+        """`dropout` gives factors for the values that the first dense layer reads."""
+        passes, values = list[Pass](), images.reshape(len(images), -1)
         for tiling, plan, weights in zip(self.tilings, self.plans, self.weights, strict=True):
+            if not plan.side and dropout and passes:
+                factors, dropout = dropout((len(values), values.shape[1])), None
+                for array in values, passes[-1].slopes:
+                    array *= factors
             inputs = values
             if not plan.side and extras is not None:
                 inputs, extras = np.hstack([values, extras]), None

@@ -1,13 +1,40 @@
 """Which round is kept, and when more rounds are no longer worth their cost."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
-from hybridcc.cascade.config import Config
 from hybridcc.cascade.losses import Score
-from hybridcc.cascade.validation import Candidate
 
 
-def supersedes(candidate: Candidate, best: Candidate, validated: bool) -> bool:
+class Grown(Protocol):
+    """A network after some round, with its score."""
+
+    @property
+    def score(self) -> Score: ...
+    @property
+    def units(self) -> int: ...
+    @property
+    def steps(self) -> int:
+        """Those of that round."""
+
+    @property
+    def solved(self) -> bool: ...
+
+
+class Limits(Protocol):
+    """The part of a config that growth reads."""
+
+    @property
+    def block_size(self) -> int: ...
+    @property
+    def patience(self) -> int: ...
+    @property
+    def grace(self) -> int: ...
+    @property
+    def extrapolate(self) -> bool: ...
+
+
+def supersedes(candidate: Grown, best: Grown, validated: bool) -> bool:
     if not candidate.solved:
         # Hidden units must earn their place. After that, a round that does no harm is kept.
         first = validated and candidate.units and not best.units
@@ -26,7 +53,7 @@ class Stopping:
     last_gain: float = 0.0
     failures: int = 0
 
-    def has_stalled(self, score: Score, config: Config) -> bool:
+    def has_stalled(self, score: Score, config: Limits) -> bool:
         """Call once a round."""
         mark = self.mark
         if mark is None:

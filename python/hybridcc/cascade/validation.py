@@ -12,6 +12,7 @@ from hybridcc.cascade.blocks import Lesson, Trained
 from hybridcc.cascade.cache import score
 from hybridcc.cascade.config import Config, Preset
 from hybridcc.cascade.dataset import Dataset
+from hybridcc.cascade.growth import State
 from hybridcc.cascade.losses import Score
 from hybridcc.cascade.network import Network
 from hybridcc.cascade.trainers import choose_trainer
@@ -33,6 +34,10 @@ class Candidate:
     @property
     def units(self) -> int:
         return sum(one.network.units for one in self.trained[-self.members :])
+
+    @property
+    def steps(self) -> int:
+        return self.trained[-1].steps
 
     @property
     def solved(self) -> bool:
@@ -69,6 +74,13 @@ class Validation:
                 rows += held_out
             trained.append(Trained(direct.constant(cache, rows)))
         return self._evaluated(trained)
+
+    def begin(self, start: Network | None = None, warm: bool = False) -> State[Candidate]:
+        """A `warm` start may have seen the validation rows, so it is not evaluated, only grown."""
+        constant = self.constant()
+        if start is None:
+            return State(constant, constant)
+        return State(self.given(start), constant, len(start.hidden) + 1 if warm else 0)
 
     def given(self, network: Network) -> Candidate:
         return self._evaluated([Trained(network, given=True)] * len(self.folds))

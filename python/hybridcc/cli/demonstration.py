@@ -5,15 +5,16 @@ from pathlib import Path
 from hybridcc.cli import faces
 from hybridcc.cli.job import Job
 from hybridcc.faces.scans.synthetic import write_person
-from hybridcc.io.outputs import DATABASE, Kind, has_mark
+from hybridcc.io.outputs import DATABASE, EMBEDDER, Kind, has_mark
 
-_ENROLLED, _STRANGERS = 40, 20
+_SIMULATED, _ENROLLED, _STRANGERS = 300, 40, 20
 _MARKER = ".hybridcc-demo"
 _SCAN = Kind("synthetic scan", has_mark(b"comment https://github.com/mikedh/trimesh\n"))
 
 
 def run(job: Job, folder: Path) -> None:
     database, report, given = folder / "faces.hcc", folder / "report.html", {"comm": job.mpi}
+    small = folder / "embedder.hcc"
     with job.comm.together():
         if job.speaks:
             folder.mkdir(parents=True, exist_ok=True)
@@ -23,7 +24,7 @@ def run(job: Job, folder: Path) -> None:
                 )
             (folder / _MARKER).touch()
     scans = [(path, _SCAN) for path in folder.glob("*/synthetic-[0-9][0-9][0-9]/[0-9].ply")]
-    job.check_outputs([(database, DATABASE), (report, faces.REPORT), *scans])
+    job.check_outputs([(database, DATABASE), (report, faces.REPORT), (small, EMBEDDER), *scans])
     if not job.force and job.comm.broadcast(DATABASE.recognises(database)):
         people = faces.open_database(job, database, given).people_
         if own := [name for name in people if not name.startswith("synthetic-")]:
@@ -31,6 +32,8 @@ def run(job: Job, folder: Path) -> None:
                 f"{database}: {own[0]!r} is enrolled in it, and would be lost; "
                 "choose another folder with --output, or pass --force"
             )
+    faces.train(job, small, given | {"people": _SIMULATED, "blocks": 1})
+    job.note("the built-in embedder was grown the same way, for longer, and does the rest")
     with job.comm.together(), job.working(f"writing scans of synthetic people to {folder}"):
         for person in range(_ENROLLED + _STRANGERS)[job.comm.rank :: job.comm.size]:
             write_person(folder, person, enrolled=person < _ENROLLED)

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
+from hybridcc.cascade.growth import Round
 from hybridcc.cli.job import Job
 from hybridcc.cli.predicting import metric_lines
 from hybridcc.estimators.base import Estimator
@@ -17,29 +18,39 @@ from hybridcc.wording import count
 def info(job: Job, path: Path, plot: Path | None) -> None:
     if plot is not None:
         from hybridcc.plots import files
-        from hybridcc.plots.model import draw
 
         job.check_outputs([files.output(plot)], [path])
     with job.comm.together():
-        model = load(path)
-        if not isinstance(model, Estimator):
-            job.result(
-                f"face database of {count(len(model.people_), 'person', 'people')}"
-                + f", from {model.modality_}:" * bool(model.modality_)
-            )
-            job.result("\n".join(f"  {name}" for name in model.people_))
-            job.result(f"threshold {model.threshold_:.3f}, for {model.far:.2%} false accepts")
-            model = model.classifier_
+        model, lines = load(path), []
+        if hasattr(model, "people_"):
+            lines = _people(model)
+            model = model.classifier_ or model.embedder_
         if plot is not None and job.speaks:
-            if model is None:
-                raise ValueError(f"{path}: this database has no network to draw")
-            files.save(draw(model, path.name), plot)
-    if model is not None:
-        job.result(
-            "\n".join(
-                _summary(model) + (_rounds(model) if isinstance(model, CascadeEstimator) else [])
-            )
-        )
+            _draw(model, path, plot)
+    if isinstance(model, Estimator):
+        lines += _summary(model) + (_rounds(model) if isinstance(model, CascadeEstimator) else [])
+    elif model is not None:
+        lines += [model.summary(), "", *_history(model.history, "rank-1")]
+    job.result("\n".join(lines))
+
+
+def _people(database: Any) -> list[str]:
+    kind = f", from {database.modality_}:" * bool(database.modality_)
+    return [
+        f"face database of {count(len(database.people_), 'person', 'people')}{kind}",
+        *(f"  {name}" for name in database.people_),
+        f"threshold {database.threshold_:.3f}, for {database.far:.2%} false accepts",
+    ]
+
+
+def _draw(model: Any, path: Path, plot: Path) -> None:
+    from hybridcc.faces.pictures import draw_embedder
+    from hybridcc.plots import files
+    from hybridcc.plots.model import draw
+
+    if model is None:
+        raise ValueError(f"{path}: this database has no network to draw")
+    files.save((draw if isinstance(model, Estimator) else draw_embedder)(model, path.name), plot)
 
 
 def _summary(model: Any) -> list[str]:
@@ -56,11 +67,17 @@ def _summary(model: Any) -> list[str]:
 
 def _rounds(model: Any) -> list[str]:
     quality = "accuracy" if is_classifier(model) else "R²"
-    row = "{round:5}  {units:5}  {steps:6}  {loss:8.4f}  {score:8.4f}  {seconds:7.2f}"
     figures = metric_lines(by_label(model.model_.metrics, model.targets_.classes))
     return [
         *(["", "validation", *(f"  {line}" for line in figures)] if figures else []),
         "",
+        *_history(model.history_, quality),
+    ]
+
+
+def _history(rounds: list[Round], quality: str) -> list[str]:
+    row = "{round:5}  {units:5}  {steps:6}  {loss:8.4f}  {score:8.4f}  {seconds:7.2f}"
+    return [
         f"round  units   steps      loss  {quality:>8}  seconds",
-        *(row.format_map(entry) + "  discarded" * (not entry["kept"]) for entry in model.history_),
+        *(row.format_map(entry) + "  discarded" * (not entry["kept"]) for entry in rounds),
     ]

@@ -44,6 +44,9 @@ def enroll(
     background: Annotated[
         Path | None, Option(metavar="FOLDER", help="Other people, with several files each.")
     ] = None,
+    embedder: Annotated[
+        Path | None, Option(metavar="FILE", help="From faces train. [default: the built-in one]")
+    ] = None,
     far: Annotated[float | None, Option(help="Share of strangers let in. [default: 0.01]")] = None,
     units: Units = None,
     intrinsics: Intrinsics = None,
@@ -56,8 +59,46 @@ def enroll(
     with job.started(force) as ranks:
         if add and replace:
             raise ValueError("pass either --add or --replace")
-        settings = faces.settings(ranks, units, intrinsics, threads, model=model, far=far)
+        settings = faces.settings(
+            ranks, units, intrinsics, threads, model=model, far=far, embedder=embedder
+        )
         faces.enroll(ranks, gallery, output, background, add, replace, settings, skip_unusable)
+
+
+@app.command()
+def train(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="EMBEDDER", help="The file to write.")
+    ],
+    heads: Annotated[
+        Path | None,
+        Option(metavar="MODEL", help="ICT-FaceKit's folder, or an NPZ file. [default: procedural]"),
+    ] = None,
+    people: Annotated[
+        int | None, Option(metavar="N", help="How many to simulate. [default: 25000]")
+    ] = None,
+    scans: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Your own people, with several scans each.")
+    ] = None,
+    blocks: Annotated[int | None, Option(metavar="N", help="The most to add. [default: 2]")] = None,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FILE", help="Save every round here, and resume from it.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="For the people and the weights.")] = 0,
+    units: Units = None,
+    intrinsics: Intrinsics = None,
+    threads: Threads = None,
+    force: Force = False,
+) -> None:
+    """Grow an embedder for 3D scans."""
+    from hybridcc.cli import faces, job
+
+    with job.started(force) as ranks:
+        data = {"heads": heads, "people": people, "scans": scans}
+        growth = {"blocks": blocks, "checkpoint": checkpoint, "random_state": seed}
+        faces.train(
+            ranks, output, faces.settings(ranks, units, intrinsics, threads, **data, **growth)
+        )
 
 
 @app.command()
@@ -65,6 +106,9 @@ def identify(
     database: Database,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Scans, photos or folders.")],
     boxes: Annotated[bool, Option("--boxes", help="Add where each face is in its photo.")] = False,
+    together: Annotated[
+        bool, Option("--together", help="The scans are frames of one person.")
+    ] = False,
     verbatim: Verbatim = False,
     units: Units = None,
     intrinsics: Intrinsics = None,
@@ -77,7 +121,7 @@ def identify(
         recognizer = faces.open_database(
             ranks, database, faces.settings(ranks, units, intrinsics, threads)
         )
-        faces.identify(ranks, recognizer, paths, verbatim, boxes)
+        faces.identify(ranks, recognizer, paths, verbatim, boxes, together)
 
 
 @app.command()

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
-from hybridcc.faces import Evaluation, FaceRecognizer, evaluate
-from hybridcc.faces.database import changing
+from hybridcc.faces import Embedder, Evaluation, FaceRecognizer, evaluate, train_embedder
+from hybridcc.faces.database import Database
 from hybridcc.faces.errors import NOT_A_FACE
 from hybridcc.faces.gallery import Gallery
+from hybridcc.io.archive import archive_kind
 from hybridcc.io.atomic import replacing
 from hybridcc.io.csv_output import write_csv
-from hybridcc.io.outputs import DATABASE, Kind, has_header, has_mark
+from hybridcc.io.outputs import CHECKPOINT, DATABASE, EMBEDDER, Kind, has_header, has_mark
 from hybridcc.loading import load
 from hybridcc.wording import count
 
@@ -58,7 +59,7 @@ def open_database(job: Job, path: Path, given: dict[str, Any]) -> FaceRecognizer
     with job.comm.together():
         recognizer = load(path)
         if not isinstance(recognizer, FaceRecognizer):
-            raise ValueError(f"{path}: this is a model, not a face database")
+            raise ValueError(f"{path}: this is a {archive_kind(path)}, not a face database")
     vars(recognizer).update(given)
     recognizer.check_parameters()
     return recognizer
@@ -76,7 +77,7 @@ def _quiet(logger: str, level: int) -> Iterator[None]:
 @contextmanager
 def _changing(job: Job, path: Path) -> Iterator[None]:
     # The network's rounds would only be mistaken for face scores.
-    with _quiet("hybridcc.estimators", logging.WARNING), changing(path, job.comm):
+    with _quiet("hybridcc.estimators", logging.WARNING), Database(path).transaction(job.comm):
         yield
 
 
@@ -97,41 +98,71 @@ def enroll(
     given: dict[str, Any],
     skip_unusable: bool = False,
 ) -> None:
-    job.check_outputs([(output, DATABASE)], [folder, background])
-    recognizer = FaceRecognizer(**given)
+    job.check_outputs([(output, DATABASE)], [folder, background, given.get("embedder")])
+    with job.comm.together():
+        recognizer = FaceRecognizer(**given)
+    if isinstance(chosen := recognizer.embedder, Embedder):
+        given = given | {"embedder": chosen}
     with job.working(f"reading {folder} on {count(job.comm.size, 'rank')}"):
         gallery = recognizer.read_gallery(folder, skip_unusable)
         others = recognizer.read_background(background) if background else Gallery()
     with _changing(job, output):
         if job.comm.broadcast(DATABASE.recognises(output)) and not replace:
             old = open_database(job, output, given)
+            if (
+                add
+                and chosen
+                and old.embedder_
+                and old.embedder_.digest != given["embedder"].digest
+            ):
+                raise ValueError(
+                    f"{output}: it was made with another embedder; leave out --embedder to add to "
+                    "it, or enrol everybody again without --add"
+                )
             if add:
                 recognizer = old
             elif old.gallery_ <= gallery and old.background_ <= others:
-                recognizer = FaceRecognizer(**old.parameters() | given)
+                kept: dict[str, Any] = old.parameters() | {"embedder": old.embedder}
+                recognizer = FaceRecognizer(**kept | given)
             else:
                 raise ValueError(
                     f"{output}: it has {count(len(old.people_), 'person', 'people')}, and faces "
                     "that would be lost; pass --add to keep them, or --replace"
                 )
-        with job.working(f"training on {count(len(gallery.faces), 'new face')}"):
+        with job.working(f"adding {count(len(gallery.faces), 'new face')}"):
             recognizer.add(gallery, others)
         _save(job, recognizer, output)
+
+
+def train(job: Job, output: Path, given: dict[str, Any]) -> None:
+    outputs = [(output, EMBEDDER), (given.get("checkpoint"), CHECKPOINT)]
+    job.check_outputs(outputs, [given.get("heads"), given.get("scans")])
+    job.note(f"growing an embedder on {count(job.comm.size, 'rank')}")
+    embedder = train_embedder(**given)
+    with job.comm.together():
+        if job.speaks:
+            embedder.save(output, force=job.force)
+    job.result(f"{output}: {embedder.summary()}")
 
 
 def forget(job: Job, path: Path, person: str, given: dict[str, Any]) -> None:
     with _changing(job, path):
         recognizer = open_database(job, path, given)
         job.check_outputs([(path, DATABASE)])
-        with job.working(f"training without {person}"):
+        with job.working(f"forgetting {person}"):
             recognizer.forget(person)
         _save(job, recognizer, path)
 
 
 def identify(
-    job: Job, recognizer: FaceRecognizer, paths: Sequence[Path], verbatim: bool, boxes: bool = False
+    job: Job,
+    recognizer: FaceRecognizer,
+    paths: Sequence[Path],
+    verbatim: bool,
+    boxes: bool = False,
+    together: bool = False,
 ) -> None:
-    matches = recognizer.identify(paths)
+    matches = recognizer.identify(paths, together=together)
     if not matches:
         raise ValueError(f"{', '.join(map(str, paths))}: there is no scan or photo here")
     if job.speaks:

@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hybridcc.cli.faces import PRIVATE
 from hybridcc.cli.job import Job
-from hybridcc.faces import NoFaceError, find_faces, locate
+from hybridcc.faces import Embedder, NoFaceError, find_faces, locate
 from hybridcc.faces.photos.reading import read_photo
 from hybridcc.faces.reader import Reader
 from hybridcc.faces.scans.face import MESH, mesh_format
@@ -64,5 +66,6 @@ def _scan(
     facts = {name: face.to_scan(point).tolist() for name, point in face.landmarks.items()}
     facts |= {"symmetry_normal": face.axes[0].tolist(), "up": face.axes[1].tolist()}
     lines = [f"{name:<17}{' '.join(f'{v:11.6g}' for v in value)}" for name, value in facts.items()]
-    lines += [f"{'mm_per_unit':<17}{face.mm_per_unit:11.6g}"]
-    return facts | {"mm_per_unit": face.mm_per_unit}, lines
+    vector = Embedder.built_in().embed(face.depth[None], face.seen[None])
+    numbers = {"mm_per_unit": face.mm_per_unit, "quality": round(float(np.linalg.norm(vector)), 3)}
+    return facts | numbers, lines + [f"{name:<17}{value:11.6g}" for name, value in numbers.items()]

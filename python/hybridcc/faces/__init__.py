@@ -1,5 +1,7 @@
 """Face recognition in 3D scans and photos."""
 
+from hybridcc.faces.embedding.embedder import Embedder
+from hybridcc.faces.embedding.training import train_embedder
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.evaluation import Evaluation, evaluate
 from hybridcc.faces.photos.features import Eigenfaces, FineGradients, OrientationMap
@@ -20,6 +22,7 @@ from hybridcc.faces.scans.locate import locate
 __all__ = [
     "CircularProfiles",
     "Eigenfaces",
+    "Embedder",
     "Evaluation",
     "Face",
     "FaceRecognizer",
@@ -36,4 +39,5 @@ __all__ = [
     "find_faces",
     "locate",
     "read_points",
+    "train_embedder",
 ]

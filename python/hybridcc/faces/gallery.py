@@ -1,7 +1,7 @@
 """Normalised faces: alone, in batches, and with their people's names."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ class Template(NamedTuple):
     depth: Floats | None = None
     photo: Floats | None = None
     filled: Array | None = None  # The nodes of the depth map that the scan did not show.
+    vector: Floats | None = None  # The depth map's, once it has been embedded.
 
 
 def _none(count: int = 0) -> Floats:
@@ -31,6 +32,7 @@ class Faces:
     maps: Floats = field(default_factory=_none)
     photos: Floats = field(default_factory=_none)
     filled: Array | None = None  # For each map, as in `Template`.
+    vectors: Floats | None = None  # Likewise. A face that has none yet has zeros.
 
     def __post_init__(self) -> None:
         for array, shape in (self.maps, grid.SHAPE), (self.photos, frame.SHAPE):
@@ -38,6 +40,8 @@ class Faces:
                 raise ValueError("the faces have the wrong shape")
         if self.filled is not None and self.filled.shape != self.maps.shape:
             raise ValueError("the filled nodes do not match the depth maps")
+        if self.vectors is not None and self.vectors.shape[:-1] != (len(self),):
+            raise ValueError("the vectors do not match the depth maps")
 
     @classmethod
     def of(cls, looks: Sequence[Template]) -> "Faces":
@@ -51,29 +55,38 @@ class Faces:
 
         depths, photos = [look.depth for look in looks], [look.photo for look in looks]
         filled = stack([look.filled for look in looks], grid.SHAPE) > 0
+        width = max((len(look.vector) for look in looks if look.vector is not None), default=0)
         return cls(
-            stack(depths, grid.SHAPE), stack(photos, frame.SHAPE), filled if filled.any() else None
+            stack(depths, grid.SHAPE),
+            stack(photos, frame.SHAPE),
+            filled if filled.any() else None,
+            stack([look.vector for look in looks], (width,)) if width else None,
         )
 
     def __len__(self) -> int:
         return len(self.maps)
 
     def __getitem__(self, chosen: Array | slice) -> "Faces":
-        filled = None if self.filled is None else self.filled[chosen]
-        return Faces(self.maps[chosen], self.photos[chosen], filled)
+        filled, vectors = (a if a is None else a[chosen] for a in (self.filled, self.vectors))
+        return Faces(self.maps[chosen], self.photos[chosen], filled, vectors)
 
     @property
     def modality(self) -> str:
         return "photos" if self.photos.size and not self.maps.size else "scans"
 
     @property
+    def seen(self) -> Array:
+        """The nodes of each map that the scan showed."""
+        return np.ones(self.maps.shape, bool) if self.filled is None else ~self.filled
+
+    @property
     def have_photos(self) -> Array:
         return np.asarray(self.photos.any(axis=(1, 2)))
 
     def looks(self) -> list[Template]:
-        filled = [None] * len(self) if self.filled is None else self.filled
-        parts = zip(self.maps, self.photos, filled, strict=True)
-        return [Template(d if d.size else None, p if p.any() else None, f) for d, p, f in parts]
+        rest = ([None] * len(self) if a is None else a for a in (self.filled, self.vectors))
+        parts = zip(self.maps, self.photos, *rest, strict=True)
+        return [Template(d if d.size else None, p if p.any() else None, *r) for d, p, *r in parts]
 
 
 @dataclass(frozen=True)
@@ -97,6 +110,9 @@ class Gallery:
 
     def __add__(self, other: "Gallery") -> "Gallery":
         return Gallery.of(self.entries() + other.entries())
+
+    def with_vectors(self, vectors: Floats | None) -> "Gallery":
+        return Gallery(self.names, replace(self.faces, vectors=vectors))
 
     def without(self, person: str) -> "Gallery":
         return Gallery.of(entry for entry in self.entries() if entry[0] != person)

@@ -6,13 +6,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import PercentFormatter
 from PIL import Image
 from scipy import ndimage
 
 from hybridcc.arrays import Array
+from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.gallery import Template
 from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.scans import grid
+from hybridcc.faces.scans.anatomy import bump
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.features import CircularProfiles, HorizontalProfiles, VerticalProfiles
 
@@ -53,6 +56,37 @@ def draw_photo(picture: Image.Image, scale: float, faces: list[Portrait], title:
     for number, (axes, face) in enumerate(zip(frames, shown, strict=True), 1):
         axes.imshow(face.pixels, cmap="gray")
         axes.set(title=f"Face {number}", xticks=[], yticks=[])
+    return figure
+
+
+def draw_embedder(embedder: Embedder, title: str) -> Figure:
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    figure.suptitle(f"{title}: {embedder.summary()}", parse_math=False)
+    face, curve = figure.subplots(1, 2, width_ratios=[1, 2])
+    # Each patch in turn is raised by a millimetre.
+    mean, places = embedder.network.mean, (grid.X[1::2, 1::2], grid.Y[1::2, 1::2])
+    bumps = bump(grid.X, grid.Y, places[0].reshape(-1, 1, 1), places[1].reshape(-1, 1, 1), 5, 5)
+    moves = np.linalg.norm(embedder.embed(mean + bumps) - embedder.embed(mean[None]), axis=1)
+    extent = (grid.XS[0], grid.XS[-1], grid.YS[0], grid.YS[-1])
+    shown = face.imshow(moves.reshape(places[0].shape), origin="lower", extent=extent, vmin=0)
+    face.contour(
+        grid.X,
+        grid.Y,
+        mean,
+        np.arange(-60, 1, 6),
+        colors="white",
+        linewidths=0.5,
+        linestyles="solid",
+    )
+    figure.colorbar(shown, ax=face, label="the vector's move for 1 mm")
+    face.set(title="Where it looks", xlabel="mm")
+
+    rounds = embedder.history
+    names = [f"block {r['round']}" + "\n(discarded)" * (not r["kept"]) for r in rounds[1:]]
+    bars = curve.bar(["linear start", *names], [r["score"] for r in rounds], 0.5, color="C0")
+    curve.bar_label(bars, [f"{r['score']:.1%}\nloss {r['loss']:.2f}" for r in rounds])
+    curve.set(title="Held-out pairs of scans that beat all strangers", ylim=(0, 1.15))
+    curve.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
 

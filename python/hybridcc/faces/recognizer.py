@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -11,21 +11,23 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from hybridcc.arrays import Doubles
-from hybridcc.faces import database
-from hybridcc.faces.classifier import MODELS, new_network
+from hybridcc.faces.database import Database
+from hybridcc.faces.embedding.embedder import Embedder
+from hybridcc.faces.embedding.space import embedded, pooled, with_all_vectors
+from hybridcc.faces.enrolment import Enrolment, check_count
 from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.matching.classifier import MODELS, new_network
+from hybridcc.faces.matching.matcher import Trained, train
+from hybridcc.faces.packing import Stored, pack, unpack
 from hybridcc.faces.photos import features as photo_features
 from hybridcc.faces.reader import Detection, Reader
 from hybridcc.faces.scans import features as scan_features
 from hybridcc.faces.sources import Finder, People, Sources, person_name
-from hybridcc.faces.training import Trained, train
-from hybridcc.io.archive import Contents, assembling, read_with_revision
-from hybridcc.io.outputs import DATABASE, check_outputs
+from hybridcc.io.archive import Contents, assembling
 from hybridcc.parallel import Workers, communicator
 
 log = logging.getLogger(__name__)
 
-MOST_PEOPLE = 10_000
 _SAVED = ("model", "features", "reduction", "far", "random_state")
 
 
@@ -40,6 +42,7 @@ class Match:
     score: float | None = None  # Higher is better.
     reason: str | None = None  # Why it failed.
     box: tuple[int, ...] | None = None  # In a photo: the left, top, right and bottom of the head.
+    quality: float | None = None  # Of a scan, from 0 to 1.
 
     def __bool__(self) -> bool:
         return self.status == "match"
@@ -61,14 +64,17 @@ class FaceRecognizer:
     Parameters
     ----------
     model : "cascade", "mlp", "ocon", "rbf", "hopfield", "cnn" or "nearest"
-        What names a face: a network, or the nearest neighbour that the cascade starts from.
+        What names a face: a network, or the nearest neighbour. For scans, the embedder is the
+        cascade, and the nearest vector gives the name.
     features : names among "vertical", "horizontal", "circular", "range" and "normals" for scans,
         and "orientations", "gradients" and "eigenfaces" for photos; none means the best
+        Those for scans take the place of the embedder.
     reduction : "pca" or "ica", for the range and normal maps
     far : the share of strangers that may be accepted
     units : "mm", "cm", "m", "in", or the millimetres in one unit; None finds them for each scan
     intrinsics : (fx, fy, cx, cy) in pixels, for depth images
     n_threads, comm, random_state : as for the estimators
+    embedder : for scans, an `Embedder` or its file; None is the built-in one
     """
 
     model: str = "cascade"
@@ -80,15 +86,16 @@ class FaceRecognizer:
     n_threads: int | None = None
     comm: Any = None
     random_state: int = 0
+    embedder: Embedder | str | PathLike[str] | None = None
 
     __eq__ = object.__eq__
 
     def __post_init__(self) -> None:
         self.gallery_, self.background_ = Gallery(), Gallery()
         self._trained: Trained | None = None
-        self._revisions: dict[Path, bytes] = {}  # What each file held when last read or written.
+        self._databases: dict[Path, Database] = {}  # Those that it has read or written.
         self.check_parameters()
-        self._trained_with = self.parameters()
+        self._trained_with = self._settings()
 
     def check_parameters(self) -> None:
         Reader("scans", self.units, self.intrinsics)
@@ -96,10 +103,28 @@ class FaceRecognizer:
             raise ValueError(f"model must be one of {', '.join(MODELS)}, and reduction pca or ica")
         if not set(self.features) <= set(known := scan_features.FAMILIES | photo_features.FAMILIES):
             raise ValueError(f"features must be a list of some of {', '.join(known)}")
+        if self.embedder is not None and self._describes_by_features:
+            raise ValueError("features for scans take the place of an embedder, so pass only one")
+        self._own_embedder()
         if not 0 < self.far <= 0.5:
             raise ValueError(
                 f"far is a share above 0 and at most 0.5, such as 0.01, not {self.far}"
             )
+
+    @property
+    def _describes_by_features(self) -> bool:
+        return bool(scan_features.FAMILIES.keys() & set(self.features))
+
+    def _own_embedder(self) -> Embedder | None:
+        """A file is read once, and what it held takes its place."""
+        if not isinstance(self.embedder, Embedder | None):
+            self.embedder = Embedder.load(self.embedder)
+        return self.embedder
+
+    @property
+    def embedder_(self) -> Embedder | None:
+        """The one that made the enrolled scans' vectors."""
+        return self._trained.embedder if self._trained else None
 
     @property
     def people_(self) -> list[str]:
@@ -134,27 +159,18 @@ class FaceRecognizer:
         return self.add(self.read_gallery(gallery, skip_unusable), extra)
 
     def read_gallery(self, people: People, skip_unusable: bool = False) -> Gallery:
-        gallery, reasons = self._read_people(people)
-        lost = sorted(set(reasons) - set(gallery.people))
-        if lost and not (skip_unusable and gallery.people):
-            listed = "; ".join(f"{name} ({reasons[name]})" for name in lost[:5])
-            more = f"; and {len(lost) - 5} more people" * (len(lost) > 5)
-            if gallery.people:
-                more += "; to enrol the others, pass --skip-unusable (skip_unusable=True in Python)"
-            raise ValueError(f"{_source(people)}no usable file of {listed}{more}")
-        if self.comm is None or self.comm.rank == 0:
-            for name in lost:
-                log.warning("left out %r, who has no usable file (%s)", name, reasons[name])
-        return gallery
+        return self._enrolment().gallery(people, skip_unusable)
 
     def read_background(self, people: People) -> Gallery:
-        background = self._read_people(people)[0]
-        if not background.repeats():
-            raise ValueError(f"{_source(people)}a background needs two or more faces of a person")
-        return background
+        return self._enrolment().background(people)
+
+    def _enrolment(self) -> Enrolment:
+        workers = Workers(self.comm, self.n_threads)
+        return Enrolment(workers, self.modality_, self.units, self.intrinsics)
 
     def add(self, gallery: Gallery, background: Gallery) -> Self:
-        """The second half of `enroll`: add faces that have been read, and retrain."""
+        """The second half of `enroll`: add faces that have been read."""
+        gallery, background = gallery.with_vectors(None), background.with_vectors(None)
         everyone, others = self.gallery_ + gallery, self.background_ + background
         if others.people and others.faces.modality != everyone.faces.modality:
             raise ValueError(
@@ -165,11 +181,11 @@ class FaceRecognizer:
             self._question(earlier, gallery)
         self._retrain(everyone, others)
         if self._trained and not earlier:
-            self._question(self._trained, gallery, first=True)
+            self._question(self._trained, self.gallery_, first=True)
         return self
 
     def forget(self, person: str) -> Self:
-        """Remove a person. All is trained anew, exactly as if they had never been enrolled."""
+        """Remove a person. All is then exactly as if they had never been enrolled."""
         name, stored = person_name(person), self.people_ + self.background_.people
         if name not in stored:
             near = closest_name(name, stored)
@@ -177,12 +193,32 @@ class FaceRecognizer:
         return self._retrain(self.gallery_.without(name), self.background_.without(name))
 
     def retrain(self) -> Self:
-        """Make a changed `far`, `model`, `features`, `reduction` or `random_state` take effect."""
+        """Make changed parameters, such as `far`, `model` or `embedder`, take effect."""
         return self._retrain(self.gallery_, self.background_)
 
-    def identify(self, sources: Sources) -> list[Match]:
-        """One result for each face, from left to right in a photo, and for each file with none."""
-        return self.compare(sources, one_face=False).matches
+    def identify(self, sources: Sources, *, together: bool = False) -> list[Match]:
+        """One result for each face, from left to right in a photo, and for each file with none.
+
+        Scans that are `together` are frames of one person, and give one result.
+        """
+        if not together:
+            return self.compare(sources, one_face=False).matches
+        if not self.embedder_ and self._trained:
+            raise ValueError("only scans that an embedder describes can be taken together")
+        matches, _, readings = self.compare(sources)
+        usable = [reading for reading in readings if reading]
+        if len(usable) < 2:
+            return [match for match in matches if match.status != "failed"] or matches[:1]
+        assert self._trained and self.embedder_
+        faces = Faces.of([reading.look._replace(photo=None) for reading in usable])
+        vectors = embedded(self.embedder_, faces)
+        best = int(np.linalg.norm(vectors, axis=1).argmax())
+        one = pooled(vectors, np.zeros(len(faces), int)).astype(np.float32)
+        (place,), (scores,) = self._trained.match(replace(faces[best : best + 1], vectors=one))
+        if any(reading.scale_guessed for reading in usable):
+            scores -= self._trained.guessed_scale_cost
+        file = [match.file for match in matches if match.status != "failed"][best]
+        return [self._decide(file, usable[best], place, scores[place], np.linalg.norm(one))]
 
     def verify(self, person: str, source: Sources) -> Match:
         """Whether one file shows this person. The score is for them, whoever the best match is."""
@@ -194,7 +230,7 @@ class FaceRecognizer:
         if match.status == "failed" or match.best_match == name:
             return match
         score = float(scores[0, self.people_.index(name)])
-        return Match(match.file, "unknown", None, match.best_match, score, box=match.box)
+        return replace(match, status="unknown", identity=None, score=score)
 
     def compare(self, sources: Sources, one_face: bool = True) -> Comparison:
         """Without `one_face`, a photo of several faces has a row for each."""
@@ -214,31 +250,37 @@ class FaceRecognizer:
             ]
 
         scores = np.full((len(rows), len(self.gallery_.people)), np.nan)
-        best = np.zeros(len(rows), int)
+        best, quality = np.zeros(len(rows), int), np.full(len(rows), np.nan)
         usable = {i: row.look for i, (_, row) in enumerate(rows) if isinstance(row, Detection)}
         for start in range(0, len(usable), 1000):
             some = list(usable)[start : start + 1000]
-            best[some], scores[some] = self._trained.match(Faces.of([usable[i] for i in some]))
+            faces = Faces.of([usable[i] for i in some])
+            if self.embedder_:
+                faces = replace(faces, vectors=(vectors := embedded(self.embedder_, faces)))
+                quality[some] = np.linalg.norm(vectors, axis=1)
+            best[some], scores[some] = self._trained.match(faces)
         for i, (_, row) in enumerate(rows):
             if isinstance(row, Detection) and row.portrait and not row.face:
                 best[i], scores[i] = self._trained.reconsider(row.portrait, best[i], scores[i])
             if isinstance(row, Detection) and row.scale_guessed:
                 scores[i] -= self._trained.guessed_scale_cost
         matches = [
-            self._decide(file, reading, place, float(own[place]))
-            for (file, reading), place, own in zip(rows, best, scores, strict=True)
+            self._decide(file, reading, best[i], scores[i, best[i]], quality[i])
+            for i, (file, reading) in enumerate(rows)
         ]
         return Comparison(
             matches, scores, [r if isinstance(r, Detection) else None for _, r in rows]
         )
 
-    def _decide(self, file: str, reading: Detection | str, best: int, score: float) -> Match:
+    def _decide(
+        self, file: str, reading: Detection | str, best: int, score: float, quality: Any
+    ) -> Match:
         if isinstance(reading, str):
             return Match(file, "failed", reason=reading)
         name, box = self.gallery_.people[best], reading.portrait.box if reading.portrait else None
-        if score >= self.threshold_:
-            return Match(file, "match", name, name, score, box=box)
-        return Match(file, "unknown", None, name, score, box=box)
+        known = None if np.isnan(quality) else float(quality)
+        match = Match(file, "unknown", None, name, float(score), box=box, quality=known)
+        return replace(match, status="match", identity=name) if score >= self.threshold_ else match
 
     def finder(self) -> Finder:
         return Finder(self.modality_, self.intrinsics is not None)
@@ -256,11 +298,10 @@ class FaceRecognizer:
         has been changed by another program since this recogniser read or wrote it.
         """
         self._check_current()
-        contents = database.pack(self.parameters(), self.gallery_, self.background_, self._trained)
-        file = Path(path).resolve()
-        self._revisions[file] = database.write(
-            Path(path), contents, self._revisions.get(file), force
-        )
+        parts = self._own_embedder(), self.gallery_, self.background_, self._trained
+        database = self._databases.setdefault(Path(path).resolve(), Database(Path(path)))
+        database.path = Path(path)
+        database.write(pack(Stored(self.parameters(), *parts)), force)
 
     @classmethod
     @contextmanager
@@ -269,34 +310,38 @@ class FaceRecognizer:
 
         A database that does not exist yet starts empty. With `comm`, this is collective.
         """
-        file, ranks = Path(path), communicator(comm)
-        with database.changing(file, ranks):
+        ranks = communicator(comm)
+        with Database(Path(path)).transaction(ranks) as database:
             with ranks.together():
-                check_outputs([(file, DATABASE)])
-                recognizer = cls()
-                if file.exists() and file.stat().st_size:
-                    contents, revision = read_with_revision(file)
-                    with assembling(file):
-                        recognizer = cls.from_contents(contents, {file.resolve(): revision})
+                contents = database.read()
+                with assembling(path):
+                    recognizer = cls.from_contents(contents, database) if contents else cls()
             recognizer.comm = comm
             yield recognizer
             with ranks.together():
                 if ranks.rank == 0:
-                    recognizer.save(file)
+                    recognizer.save(path)
 
     @classmethod
-    def from_contents(cls, contents: Contents, revisions: dict[Path, bytes] | None = None) -> Self:
-        recognizer = cls(**{name: contents.metadata["parameters"][name] for name in _SAVED})
-        recognizer.gallery_, recognizer.background_, recognizer._trained = database.unpack(contents)
-        recognizer._revisions = revisions or {}
-        return recognizer
+    def from_contents(cls, contents: Contents, database: Database) -> Self:
+        """Scans that another release embedded, or none did, are embedded anew."""
+        stored = unpack(contents)
+        parameters = {name: stored.parameters[name] for name in _SAVED}
+        recognizer = cls(**parameters, embedder=stored.embedder)
+        recognizer.gallery_, recognizer.background_, recognizer._trained = stored[2:]
+        recognizer._databases = {database.path.resolve(): database}
+        return recognizer if stored.trained else recognizer.retrain()
 
     def parameters(self) -> dict[str, Any]:
         """Those that shape the training, and are saved."""
         return {name: getattr(self, name) for name in _SAVED} | {"features": list(self.features)}
 
+    def _settings(self) -> dict[str, Any]:
+        own = self._own_embedder()
+        return self.parameters() | {"embedder": own and own.digest}
+
     def _check_current(self) -> None:
-        if self._trained is not None and self.parameters() != self._trained_with:
+        if self._trained is not None and self._settings() != self._trained_with:
             raise ValueError("parameters have changed since training; call retrain() first")
 
     def _question(self, trained: Trained, new: Gallery, first: bool = False) -> None:
@@ -314,31 +359,17 @@ class FaceRecognizer:
             elif match is None and name in people:
                 log.warning("%r is already enrolled, and a new %s does not match them", name, noun)
 
-    def _read_people(self, people: People) -> tuple[Gallery, dict[str, str]]:
-        """The faces, and for each person what to say if they turn out to have none."""
-        workers = Workers(self.comm, self.n_threads)
-        with workers.comm.together():
-            found = self.finder().people(people)
-            _check_count(len(found))
-        scanned = {n for n, own in found.items() if any(s.scan is not None for s in own)}
-        modality = self.modality_ or ("scans" if 2 * len(scanned) >= len(found) else "photos")
-        entries = [
-            (name, source)
-            for name, own in found.items()
-            for source in own
-            # Other pictures beside a person's scans are the meshes' textures.
-            if modality == "photos" or source.scan is not None or name not in scanned
-        ]
-        reader = Reader(modality, self.units, self.intrinsics)
-        results = reader.read_all(workers, [source for _, source in entries])
-        pairs = [(name, result) for (name, _), result in zip(entries, results, strict=True)]
-        reasons = dict.fromkeys(found, "no file is a scan or a photo")
-        reasons |= {name: result for name, result in pairs if isinstance(result, str)}
-        return Gallery.of((n, r[0].look) for n, r in pairs if not isinstance(r, str)), reasons
-
     def _retrain(self, gallery: Gallery, background: Gallery) -> Self:
         self.check_parameters()
-        _check_count(len(gallery.people))
+        check_count(len(gallery.people))
+        workers = Workers(self.comm, self.n_threads)
+        embedder = self._embedder_for(gallery)
+        if not (embedder and self.embedder_ and embedder.digest == self.embedder_.digest):
+            gallery, background = gallery.with_vectors(None), background.with_vectors(None)
+        if embedder:
+            gallery, background = (
+                with_all_vectors(workers, embedder, part) for part in (gallery, background)
+            )
         trained, shown = None, gallery.faces.have_photos
         if shown.any() and not shown.all() and (self.comm is None or self.comm.rank == 0):
             name = str(gallery.names[shown.argmin()])
@@ -348,9 +379,10 @@ class FaceRecognizer:
                 self.model, comm=self.comm, n_threads=self.n_threads, random_state=self.random_state
             )
             trained = train(
-                Workers(self.comm, self.n_threads),
+                workers,
                 gallery,
                 background,
+                embedder,
                 list(dict.fromkeys(self.features)),
                 self.reduction,
                 self.far,
@@ -358,8 +390,15 @@ class FaceRecognizer:
                 self.random_state,
             )
         self.gallery_, self.background_, self._trained = gallery, background, trained
-        self._trained_with = self.parameters()
+        self._trained_with = self._settings()
         return self
+
+    def _embedder_for(self, gallery: Gallery) -> Embedder | None:
+        if gallery.faces.modality == "photos" and self.embedder is not None:
+            raise ValueError("this embedder is for 3D scans, and the gallery is of photos")
+        if not gallery.faces.maps.size or self._describes_by_features:
+            return None
+        return self._own_embedder() or Embedder.built_in()
 
 
 def closest_name(person: str, people: Sequence[str]) -> str | None:
@@ -368,12 +407,3 @@ def closest_name(person: str, people: Sequence[str]) -> str | None:
         return name
     alike = [other for other in people if other.casefold() == name.casefold()]
     return alike[0] if len(alike) == 1 else None
-
-
-def _source(people: People) -> str:
-    return f"{people}: " if isinstance(people, str | PathLike) else ""
-
-
-def _check_count(people: int) -> None:
-    if people > MOST_PEOPLE:
-        raise ValueError(f"there are {people:,} people, and the limit is {MOST_PEOPLE:,}")

@@ -84,7 +84,9 @@ def assembling(path: str | PathLike[str]) -> Iterator[None]:
 def _kind(metadata: Mapping[str, Any]) -> str:
     if metadata.get("kind") == "FaceRecognizer":
         return "face database"
-    return "checkpoint" if "growth" in metadata else "model"
+    if "growth" in metadata:
+        return "checkpoint"
+    return "face embedder" if metadata.get("kind") == "Embedder" else "model"
 
 
 def _peek(path: str | PathLike[str], name: str) -> bytes:
@@ -101,7 +103,7 @@ def _peek(path: str | PathLike[str], name: str) -> bytes:
 
 
 def archive_kind(path: str | PathLike[str]) -> str | None:
-    """Whether a file is a "model", a "checkpoint" or a "face database"; None for any other."""
+    """One of "model", "checkpoint", "face database" and "face embedder", or else None."""
     try:
         metadata = json.loads(_peek(path, _MANIFEST))
     except (ValueError, RecursionError):

@@ -29,6 +29,7 @@ def _archive(name: str, skipped_in_folders: bool = False) -> Kind:
 
 MODEL, CHECKPOINT = _archive("model"), _archive("checkpoint")
 DATABASE = _archive("face database", skipped_in_folders=True)
+EMBEDDER = _archive("face embedder", skipped_in_folders=True)
 
 
 def has_header(accepts: Callable[[list[str]], bool]) -> Callable[[Path], bool]:

@@ -11,7 +11,6 @@ from hybridcc.arrays import Array, Doubles, Floats, Indices
 from hybridcc.cascade.config import Machine, Parameters, Sizes, resolve
 from hybridcc.cascade.dataset import Dataset
 from hybridcc.cascade.folds import plan_folds
-from hybridcc.cascade.growth import State
 from hybridcc.cascade.growth import grow as grow_cascade
 from hybridcc.cascade.layers import DenseLayer, Stack
 from hybridcc.cascade.losses import Classification
@@ -98,7 +97,7 @@ def grow(workers: Workers, inputs: Floats, task: Task, seed: int) -> Member:
     sample = Sample(np.arange(count), task.weights)
     folds = plan_folds(config, workers.shards, sample, keys, loss, False, rng)
     validation = Validation(workers, config, Dataset(inputs[task.rows], loss, folds), seed)
-    *_, state = grow_cascade(State.begin(validation), validation, PresetSearch(validation))
+    *_, state = grow_cascade(validation.begin(), validation, PresetSearch(validation))
     network, factor = state.best.network, np.float32(state.best.score.inverse_temperature)
     errors = np.array([entry["loss"] / 2 for entry in state.history if entry["kept"]])
     return Member(network.with_output(network.output.weights * factor), task.mean, errors)

@@ -9,11 +9,11 @@ from scipy import linalg
 
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.matching.scoring import Scorer
+from hybridcc.faces.matching.space import Learned, in_chunks, means
 from hybridcc.faces.photos import frame
 from hybridcc.faces.photos.features import FAMILIES, unit_rows
 from hybridcc.faces.photos.variation import CASUAL, STEADY, retake
-from hybridcc.faces.scoring import Scorer
-from hybridcc.faces.space import Learned, in_chunks, means
 from hybridcc.io.archive import under, within
 
 _DEFAULT_FEATURES = ("orientations", "gradients")

@@ -43,7 +43,9 @@ _BUMPS = (
 )
 
 
-def bump(x: Array, y: Array, at_x: float, at_y: float, wide: float, tall: float) -> Array:
+def bump(
+    x: Array, y: Array, at_x: Array | float, at_y: Array | float, wide: float, tall: float
+) -> Array:
     return np.exp(-0.5 * (((x - at_x) / wide) ** 2 + ((y - at_y) / tall) ** 2))
 
 

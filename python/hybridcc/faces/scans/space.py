@@ -10,11 +10,11 @@ from scipy.spatial.distance import pdist
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.family import Family
 from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.matching.scoring import Scorer
+from hybridcc.faces.matching.space import Learned, in_chunks, means
 from hybridcc.faces.scans.doubt import filling_variance
 from hybridcc.faces.scans.features import FAMILIES, Profiles
 from hybridcc.faces.scans.variation import rescan, roughness, synthetic_people
-from hybridcc.faces.scoring import Scorer
-from hybridcc.faces.space import Learned, in_chunks, means
 from hybridcc.io.archive import under, within
 
 _DEFAULT_FEATURES = ("range", "normals")

@@ -103,6 +103,16 @@ def roughness(depths: Floats) -> Floats:
     return 1.5 * np.median(np.abs(detail[:, (X > 5) & (X < 45) & (Y > 0) & (Y < 70)]), axis=1)
 
 
+def misposed(depths: Floats, rng: np.random.Generator) -> Floats:
+    """The same scans, about a millimetre and a degree from their poses."""
+    across, up, ahead, yaw, roll, pitch = (
+        _amounts(rng, len(depths), deviation) for deviation in (0.5, 1, 1, 0.01, 0.01, 0.02)
+    )
+    z = depths + 30
+    moved = warp(depths, across + yaw * z - roll * Y, up + roll * X - pitch * z)
+    return moved + (ahead - yaw * X + pitch * Y)
+
+
 def rescan(depths: Floats, noise_mm: float, rng: np.random.Generator) -> Floats:
     """The same people on another day: other expressions, and the errors of scanning and posing."""
     count = len(depths)

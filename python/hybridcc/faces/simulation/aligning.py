@@ -23,12 +23,12 @@ from hybridcc.faces.simulation.population import Population, true_pose
 from hybridcc.faces.simulation.scenes import scan_person, scan_things
 from hybridcc.faces.simulation.sensors import Sensor
 from hybridcc.io.archive import Contents, write_archive
-from hybridcc.parallel import Workers, world
+from hybridcc.parallel import Workers, one_blas_thread, world
 
 log = logging.getLogger(__name__)
 
 _PLANS = Plan(32, 4, 2), Plan(192), Plan(256), Plan(16)
-_BATCH, _TRACKS = 512, 4
+_PEOPLE, _STEPS, _BATCH, _TRACKS = 7000, 8000, 512, 4
 _MIRROR = np.array([-1, 1, 1], np.float32)
 _NOWHERE = np.array([*np.eye(3), [0, 0, 9000]], np.float32)
 
@@ -104,7 +104,7 @@ def train(workers: Workers, examples: list[Example], steps: int, seed: int) -> T
         deltas[:, LOGIT] = expit(outputs[:, LOGIT]) - near
         sizes = np.repeat([e.log_size for e in chosen], _TRACKS) / aligner.SIZE_STEP
         deltas[:, LOG_SIZE] = 0.3 * near * (outputs[:, LOG_SIZE] - sizes).clip(-1, 1)
-        descent.step(passes, deltas / _BATCH)
+        descent.step(passes, deltas / np.float32(_BATCH))
 
         onward = moved(poses, MOTION_MM * signs * outputs[:, MOTION])
         for example, tracks in zip(chosen, np.split(onward, len(chosen)), strict=True):
@@ -114,12 +114,13 @@ def train(workers: Workers, examples: list[Example], steps: int, seed: int) -> T
     return tower
 
 
-def _main(heads: str, output: str, people: int = 7000, steps: int = 8000) -> None:
+def _main(heads: str, output: str) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     workers = Workers(world(), sharded=True)
-    mine = range(people)[workers.comm.rank :: workers.comm.size]
+    mine = range(_PEOPLE)[workers.comm.rank :: workers.comm.size]
     found = Population(read_heads(heads), 1).each(workers, mine, examples_of)
-    tower = train(workers, [example for own in found for example in own], steps, 0)
+    with one_blas_thread():
+        tower = train(workers, [example for own in found for example in own], _STEPS, 0)
     if workers.comm.rank == 0:
         write_archive(
             output, Contents.joined(Contents({"kind": "Aligner"}, {}), tower.to_contents())

@@ -6,6 +6,7 @@ Millimetres, with the nose tip at the origin, y up and z forwards.
 import zipfile
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -23,6 +24,7 @@ _EXPRESSIONS = (
     ("mouthSmile", "mouthUpperUp", "mouthLowerDown", "cheekRaiser", "cheekSquint"),
     ("mouthSmile", "mouthStretch", "mouthUpperUp", "mouthDimple", "cheekRaiser", "cheekSquint"),
     ("jawOpen", "browInnerUp", "browOuterUp", "eyeWide"),
+    ("jawOpen", "noseSneer", "mouthUpperUp", "mouthStretch", "browDown", "cheekRaiser"),
     ("browDown", "mouthPress", "mouthFrown", "eyeSquint"),
     ("noseSneer", "mouthUpperUp", "browDown"),
     ("cheekPuff", "mouthPucker", "eyeBlink"),
@@ -102,7 +104,7 @@ def read_heads(path: str | PathLike[str]) -> HeadModel:
 
 
 def _read_npz(path: Path) -> tuple[Array, ...]:
-    with np.lib.npyio.NpzFile(path) as file:
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
         modes = (file[name] * file["step_mm"] for name in ("identity", "expression"))
         return (
             file["neutral_mm"],
@@ -129,7 +131,7 @@ def _read_folder(path: Path) -> tuple[Array, ...]:
     polygons = [
         [int(word.partition("/")[0]) - 1 for word in words] for words in lines(neutral, "f ")
     ]
-    fans = np.array([(p[0], b, c) for p in polygons for b, c in zip(p[1:], p[2:], strict=False)])
+    fans = np.array([(p[0], b, c) for p in polygons for b, c in pairwise(p[1:])])
     triangles = _SKIN_AND_EYES.searchsorted(fans[np.isin(fans, _SKIN_AND_EYES).all(axis=1)])
     mean, files = vertices(neutral), sorted(set(folder.glob("*.obj")) - {neutral})
     modes = np.array([vertices(file) - mean for file in files]).reshape(-1, *mean.shape)

@@ -24,7 +24,6 @@ class Person:
     hairline_mm: float
     hair_mm: float
     long_hair: bool
-    wears_glasses: bool
 
     @classmethod
     def random(cls, heads: HeadModel, rng: np.random.Generator) -> "Person":
@@ -43,7 +42,6 @@ class Person:
             hairline_mm=rng.uniform(72, 110),
             hair_mm=rng.uniform(1, 5) ** 2,
             long_hair=rng.random() < 0.3,
-            wears_glasses=rng.random() < 0.12,
         )
 
     def bare(self) -> Mesh:
@@ -52,7 +50,7 @@ class Person:
 
     def today(self, rng: np.random.Generator) -> Mesh:
         x, y, z = np.ascontiguousarray(self.heads.mean.T)
-        waves = ripples(self.shape, 45, rng, 2)
+        waves = ripples(self.shape, 45, rng, 3)
         hairline = self.hairline_mm + rng.normal(0, 2) - rng.uniform(10, 35) * (rng.random() < 0.08)
         hair = expit((y - hairline + (x / 12) ** 2 + 4 * waves[0]) / 3)
         hair = np.maximum(hair, expit((-135 - z) / 5) * (y > -30))
@@ -60,7 +58,7 @@ class Person:
         beard *= (y > -110) * np.float32(self.beard_mm * rng.uniform(0.8, 1.2))
         lift = hair * (self.hair_mm * rng.uniform(0.7, 1.3) * (1 + 0.2 * waves[0])) + beard
         # Skin swells and sags, and real expressions stray from the model's, above all at the mouth.
-        motion = self.heads.grimace(rng)
+        motion = self.heads.grimace(rng) * (1 + 0.15 * waves[2, :, None])
         lift += (0.12 + 0.06 * np.abs(motion).sum(axis=1) + 0.3 * expit((-12 - y) / 6)) * waves[1]
         vertices = self.shape + motion + _outwards(self.heads) * lift[:, None]
 
@@ -69,7 +67,7 @@ class Person:
             for side in -1, 1:
                 centre = rng.normal([55 * side, -30, -140], [6, 20, 12])
                 parts.append(lump(centre, [35, 130, 65], 0.08, rng, hairy=1))
-        if self.wears_glasses and rng.random() < 0.7:
+        if rng.random() < 0.1:
             parts += _glasses(vertices, rng)
         if rng.random() < 0.06:
             parts.append(_hand(rng))

@@ -57,7 +57,7 @@ class Sensor(NamedTuple):
         places = np.arange(len(depth), dtype=np.float32) * self.spacing_mm
 
         def field(mm: float) -> Array:
-            offsets = (places[:, None] - np.arange(-mm, _FIELD_MM + mm, mm, np.float32)) / mm
+            offsets = (places[:, None] - np.arange(-mm, _FIELD_MM + mm, mm, dtype=np.float32)) / mm
             basis = np.exp(-0.5 * np.square(offsets).clip(0, 50))
             return basis @ rng.normal(0, 0.56, (basis.shape[1],) * 2).astype("f4") @ basis.T
 

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.faces.embedding.space import EmbeddedSpace
 from hybridcc.faces.gallery import Faces
+from hybridcc.faces.matching.scoring import Scorer
+from hybridcc.faces.matching.space import Learned, Space
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
-from hybridcc.faces.scoring import Scorer
-from hybridcc.faces.space import Learned, Space
 from hybridcc.io.archive import under, within
+
+ShapeSpace = EmbeddedSpace | ScanSpace
 
 
 @dataclass(frozen=True)
 class FusedSpace:
-    shape: Space
+    shape: ShapeSpace
     texture: Space
     weight: float  # On the texture's vectors.
 
@@ -29,20 +32,17 @@ class FusedSpace:
         return self.shape.filling_variance(faces)
 
     def arrays(self) -> dict[str, Array]:
-        parts = under("shape", self.shape.arrays()) | under("texture", self.texture.arrays())
-        return parts | {"weight": np.array(self.weight)}
+        return under("texture", self.texture.arrays()) | {"weight": np.array(self.weight)}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "FusedSpace":
-        shape = ScanSpace.from_arrays(within("shape", arrays))
-        return cls(
-            shape, PhotoSpace.from_arrays(within("texture", arrays)), float(arrays["weight"])
-        )
+    def from_arrays(cls, arrays: dict[str, Array], shape: ShapeSpace) -> "FusedSpace":
+        texture = PhotoSpace.from_arrays(within("texture", arrays))
+        return cls(shape, texture, float(arrays["weight"]))
 
 
 def fuse(shape: Learned, texture: Learned) -> Learned:
     ours, theirs = shape.scorer, texture.scorer
-    assert isinstance(shape.space, ScanSpace)
+    assert isinstance(shape.space, ShapeSpace)
     # Two people's usual distance in texture, over that in shape. Clean scans need little help.
     ratio = float(np.interp(shape.space.noise_mm, [0.4, 1.0], [0.5, 1.1]))
     weight = ratio * ours.usual_distance / theirs.usual_distance
@@ -51,5 +51,6 @@ def fuse(shape: Learned, texture: Learned) -> Learned:
         ours.usual_distance * float(np.hypot(1, ratio)),
         (ours.spread + ratio**2 * theirs.spread) / (1 + ratio**2),
         ours.variances,
+        ours.embedded,
     )
     return Learned(FusedSpace(shape.space, texture.space, weight), scorer)

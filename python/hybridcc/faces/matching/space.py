@@ -7,7 +7,7 @@ import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats, Indices
 from hybridcc.faces.gallery import Faces
-from hybridcc.faces.scoring import Scorer
+from hybridcc.faces.matching.scoring import Scorer
 
 T = TypeVar("T", Faces, Floats)
 

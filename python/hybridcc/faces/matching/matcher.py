@@ -8,15 +8,18 @@ import numpy as np
 from sklearn.base import clone
 
 from hybridcc.arrays import Array, Doubles
-from hybridcc.faces.classifier import FaceClassifier
-from hybridcc.faces.fusion import fuse
+from hybridcc.estimators import CascadeClassifier
+from hybridcc.faces.embedding.embedder import Embedder
+from hybridcc.faces.embedding.space import EmbeddedSpace
 from hybridcc.faces.gallery import Faces, Gallery, Template
+from hybridcc.faces.matching.classifier import FaceClassifier
+from hybridcc.faces.matching.fusion import ShapeSpace, fuse
+from hybridcc.faces.matching.scoring import Scorer
+from hybridcc.faces.matching.space import Space, in_chunks
 from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.doubt import WRONG_SCALES, resized
 from hybridcc.faces.scans.space import ScanSpace
-from hybridcc.faces.scoring import Scorer
-from hybridcc.faces.space import Space, in_chunks
 from hybridcc.parallel import Workers, one_blas_thread
 
 _REFRAMING_COST = 0.03  # A stranger gains nearly this much from the best of many framings.
@@ -51,6 +54,11 @@ class Trained:
     plain: Matcher
     fused: Matcher | None
 
+    @property
+    def embedder(self) -> Embedder | None:
+        space = self.plain.space
+        return space.embedder if isinstance(space, EmbeddedSpace) else None
+
     def match(self, faces: Faces) -> tuple[Array, Doubles]:
         """Scores are all on the scale of the plain threshold."""
         best, scores = self.plain(faces)
@@ -81,26 +89,36 @@ def train(
     workers: Workers,
     gallery: Gallery,
     background: Gallery,
+    embedder: Embedder | None,
     features: Sequence[str],
     reduction: str,
     far: float,
     network: Any,
     seed: int,
 ) -> Trained:
-    """A collective call. BLAS may round differently on other nodes, so rank 0's results stand."""
+    """A collective call. BLAS may round differently on other nodes, so rank 0's results stand.
+
+    Scans without an `embedder` are described by the `features`.
+    """
     found = []
     with workers.comm.together(), one_blas_thread():
         if workers.comm.rank == 0:
-            kinds: list[Any] = [ScanSpace] * (gallery.faces.modality == "scans")
-            kinds += [PhotoSpace] * bool(gallery.faces.have_photos.all())
-            spaces = [kind.learn(gallery, background, features, reduction, seed) for kind in kinds]
+            settings, spaces = (gallery, background, features, reduction, seed), []
+            if embedder:
+                spaces.append(EmbeddedSpace.learn(embedder, gallery, background))
+            elif gallery.faces.modality == "scans":
+                spaces.append(ScanSpace.learn(*settings))
+            if gallery.faces.have_photos.all():
+                spaces.append(PhotoSpace.learn(*settings))
             for space, scorer in [spaces[0], *(fuse(spaces[0], other) for other in spaces[1:])]:
                 threshold = scorer.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
                 found.append((Matcher(space, scorer, threshold, None), scorer.linear_model()))
     matchers = []
     for matcher, start in workers.comm.broadcast(found):
-        if network is not None and len(gallery.people) > 1:
-            photos = not isinstance(matcher.space, ScanSpace)
+        # An embedder is a cascade already, and one that no new person makes grow again.
+        grown = isinstance(matcher.space, EmbeddedSpace) and isinstance(network, CascadeClassifier)
+        if network is not None and not grown and len(gallery.people) > 1:
+            photos = not isinstance(matcher.space, ShapeSpace)
             classifier = FaceClassifier.learn(
                 workers.comm, clone(network), gallery, matcher.space, start, photos, seed
             )

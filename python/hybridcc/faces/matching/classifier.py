@@ -11,7 +11,7 @@ from hybridcc.estimators import CLASSIFIERS, CascadeClassifier, HopfieldClassifi
 from hybridcc.estimators.base import Estimator
 from hybridcc.estimators.images import ImageClassifier
 from hybridcc.faces.gallery import Faces, Gallery
-from hybridcc.faces.space import Space, in_chunks
+from hybridcc.faces.matching.space import Space, in_chunks
 from hybridcc.io.archive import Contents, checked, under, within
 from hybridcc.parallel import Communicator, one_blas_thread
 

@@ -1,0 +1,1 @@
+"""From vectors to names: spaces, scores, thresholds and classifiers."""

@@ -1,0 +1,127 @@
+"""A recogniser's state as the contents of a model file. See docs/file-format.md."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hybridcc.arrays import Array
+from hybridcc.faces.embedding.embedder import Embedder
+from hybridcc.faces.embedding.space import EmbeddedSpace
+from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.matching.classifier import FaceClassifier
+from hybridcc.faces.matching.fusion import FusedSpace, ShapeSpace
+from hybridcc.faces.matching.matcher import Matcher, Trained
+from hybridcc.faces.matching.scoring import Scorer
+from hybridcc.faces.matching.space import Space
+from hybridcc.faces.photos.space import PhotoSpace
+from hybridcc.faces.scans.features import FAMILIES
+from hybridcc.faces.scans.space import ScanSpace
+from hybridcc.io.archive import Contents, under, within
+
+
+class Stored(NamedTuple):
+    parameters: dict[str, Any]
+    embedder: Embedder | None  # Unless it is the built-in one.
+    gallery: Gallery
+    background: Gallery
+    trained: Trained | None  # None if nobody is enrolled, or the faces must be embedded anew.
+
+
+def pack(stored: Stored) -> Contents:
+    parameters, embedder, gallery, background, trained = stored
+    metadata: dict[str, Any] = {"kind": "FaceRecognizer", "parameters": parameters, "judges": {}}
+    arrays: dict[str, Array] = {}
+    for name, part in ("gallery", gallery), ("background", background):
+        faces = part.faces
+        arrays |= under(name, {"names": part.names, "maps": faces.maps, "photos": faces.photos})
+        if faces.filled is not None:
+            arrays[f"filled/{name}"] = faces.filled.astype(np.uint8)
+        if faces.vectors is not None:
+            arrays[f"vectors/{name}"] = faces.vectors
+    if embedder:
+        metadata["embedder"], weights = embedder.to_contents()
+        arrays |= under("embedder", weights)
+    if trained and trained.embedder:
+        metadata["embedder_digest"] = trained.embedder.digest
+    matchers = {gallery.faces.modality: trained.plain, "fused": trained.fused} if trained else {}
+    for name, matcher in matchers.items():
+        if matcher is not None:
+            metadata["judges"][name], own = _pack_matcher(matcher)
+            arrays |= under(name, own)
+    return Contents(metadata, arrays)
+
+
+def _pack_matcher(matcher: Matcher) -> Contents:
+    metadata: dict[str, Any] = {
+        "threshold": matcher.threshold,
+        "usual_distance": matcher.scorer.usual_distance,
+        "spread": matcher.scorer.spread,
+        "embedded": matcher.scorer.embedded,
+    }
+    arrays = matcher.space.arrays() | {"centres": matcher.scorer.centres}
+    if np.any(matcher.scorer.variances):
+        arrays["variances"] = np.asarray(matcher.scorer.variances)
+    if matcher.classifier is not None:
+        metadata["classifier"], more = matcher.classifier.to_contents()
+        arrays |= more
+    return Contents(metadata, arrays)
+
+
+def unpack(contents: Contents) -> Stored:
+    metadata, arrays = contents
+    if any(
+        a.dtype.kind not in "fiu" or not np.isfinite(a).all()
+        for name, a in arrays.items()
+        if not name.endswith("/names")
+    ):
+        raise ValueError("an array does not hold finite numbers")
+    gallery, background = (_gallery(arrays, part) for part in ("gallery", "background"))
+    own = None
+    if "embedder" in metadata:
+        own = Embedder.from_contents(Contents(metadata["embedder"], within("embedder", arrays)))
+    stored = Stored(metadata["parameters"], own, gallery, background, None)
+    if not gallery.people:
+        return stored
+
+    def matcher(name: str, space: Space) -> Matcher:
+        return _unpack_matcher(space, metadata["judges"][name], within(name, arrays), gallery)
+
+    if gallery.faces.modality == "photos":
+        plain = matcher("photos", PhotoSpace.from_arrays(within("photos", arrays)))
+        return stored._replace(trained=Trained(plain, None))
+    shape: ShapeSpace
+    if FAMILIES.keys() & set(stored.parameters["features"]):
+        shape = ScanSpace.from_arrays(within("scans", arrays))
+    elif (embedder := own or Embedder.built_in()).digest == metadata.get("embedder_digest"):
+        shape = EmbeddedSpace.from_arrays(within("scans", arrays), embedder)
+    else:
+        return stored
+    fused = None
+    if "fused" in metadata["judges"]:
+        fused = matcher("fused", FusedSpace.from_arrays(within("fused", arrays), shape))
+    return stored._replace(trained=Trained(matcher("scans", shape), fused))
+
+
+def _gallery(arrays: dict[str, Array], part: str) -> Gallery:
+    names, maps, photos = (arrays[f"{part}/{name}"] for name in ("names", "maps", "photos"))
+    if names.shape != (len(maps),) or names.dtype.kind != "U":
+        raise ValueError("the faces do not match the names")
+    filled, vectors = arrays.get(f"filled/{part}"), arrays.get(f"vectors/{part}")
+    return Gallery(names, Faces(maps, photos, filled if filled is None else filled > 0, vectors))
+
+
+def _unpack_matcher(
+    space: Space, metadata: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
+) -> Matcher:
+    classifier = None
+    if "classifier" in metadata:
+        classifier = FaceClassifier.from_contents(Contents(metadata["classifier"], arrays))
+    centres = arrays["centres"]
+    if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
+        raise ValueError("the centres do not match the people")
+    variances = arrays.get("variances", np.zeros(len(centres)))
+    if variances.shape != (len(centres),):
+        raise ValueError("the variances do not match the people")
+    usual, spread = float(metadata["usual_distance"]), float(metadata["spread"])
+    scorer = Scorer(centres, usual, spread, variances, int(metadata.get("embedded", 0)))
+    return Matcher(space, scorer, float(metadata["threshold"]), classifier)
