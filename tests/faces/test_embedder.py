@@ -9,7 +9,7 @@ from PIL import Image
 
 from hybridcc import load
 from hybridcc.faces import Embedder, FaceRecognizer, evaluate, locate, train_embedder
-from hybridcc.faces.embedding import blocks, embedder, training
+from hybridcc.faces.embedding import blocks, embedder, growth
 from hybridcc.faces.embedding.contrast import contrast
 from hybridcc.faces.embedding.network import FaceNetwork
 from hybridcc.faces.scans import grid
@@ -127,14 +127,14 @@ def test_another_network_names_embedded_faces(model):
 
 def test_a_job_resumes_and_its_block_learns(small, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BATCH_PEOPLE", 16)
-    monkeypatch.setattr(training, "EPOCHS", 100)
-    monkeypatch.setattr(training, "linear_start", None)
+    monkeypatch.setattr(growth, "EPOCHS", 100)
+    monkeypatch.setattr(growth, "linear_start", None)
     checkpoint = shutil.copy(small.with_name("checkpoint.hcc"), tmp_path / "c.hcc")
     grown = train_embedder(people=60, blocks=1, checkpoint=checkpoint)
     start, block = grown.history
     assert start == load(small).history[0]
     assert block["loss"] < start["loss"]
-    monkeypatch.setattr(training, "Takes", None)
+    monkeypatch.setattr(growth, "Takes", None)
     assert train_embedder(people=60, blocks=1, checkpoint=checkpoint).digest == grown.digest
     with pytest.raises(ValueError, match="different people"):
         train_embedder(people=61, checkpoint=checkpoint)

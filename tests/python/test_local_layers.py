@@ -17,7 +17,7 @@ PLANS = Plan(16, 4, 2, True), Plan(32, 3, 1, True), Plan(16, 2, 1), Plan(48), Pl
 
 def tower_and_rows(rows):
     rng = np.random.default_rng(0)
-    tower = Tower.random(IMAGE, 5, PLANS, rng)
+    tower = Tower(IMAGE, 5, PLANS).started(rng)
     tower = replace(tower, weights=tuple(w + normal(rng, *w.shape) / 20 for w in tower.weights))
     return tower, normal(rng, rows, *IMAGE), normal(rng, rows, 5), normal(rng, rows, 16) / rows
 

@@ -72,18 +72,15 @@ class Tower:
     plans: tuple[Plan, ...]
     weights: tuple[Floats, ...] = ()
 
-    @classmethod
-    def random(
-        cls, image: Shape, extras: int, plans: Sequence[Plan], rng: np.random.Generator
-    ) -> "Tower":
-        """One that outputs zeros, until it is trained."""
-        blank, weights = cls(image, extras, tuple(plans)), []
-        for plan, (tiling, rows) in zip(plans, blank._layout(), strict=True):
+    def started(self, rng: np.random.Generator) -> "Tower":
+        """With random weights. It outputs zeros until it is trained."""
+        weights = []
+        for plan, (tiling, rows) in zip(self.plans, self._layout(), strict=True):
             gain = np.float32(math.sqrt(2 / tiling.depth))
             weights.append(gain * rng.standard_normal((rows, plan.units), np.float32))
             weights[-1][:: 1 + tiling.depth] = 0
         weights[-1][:] = 0
-        return replace(blank, weights=tuple(weights))
+        return replace(self, weights=tuple(weights))
 
     def _layout(self) -> Iterator[tuple[Tiling, int]]:
         """Each layer's tiling, and the rows of its weights."""

@@ -75,7 +75,7 @@ def train(
         Option(metavar="MODEL", help="ICT-FaceKit's folder, or an NPZ file. [default: procedural]"),
     ] = None,
     people: Annotated[
-        int | None, Option(metavar="N", help="How many to simulate. [default: 25000]")
+        int | None, Option(metavar="N", help="To simulate for each block. [default: 25000]")
     ] = None,
     scans: Annotated[
         Path | None, Option(metavar="FOLDER", help="Your own people, with several scans each.")

@@ -10,6 +10,7 @@ from hybridcc.faces.embedding.space import EmbeddedSpace
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import FaceClassifier
 from hybridcc.faces.matching.fusion import FusedSpace, ShapeSpace
+from hybridcc.faces.matching.likeness import Likeness
 from hybridcc.faces.matching.matcher import Matcher, Trained
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.matching.space import Space
@@ -52,15 +53,12 @@ def pack(stored: Stored) -> Contents:
 
 
 def _pack_matcher(matcher: Matcher) -> Contents:
-    metadata: dict[str, Any] = {
-        "threshold": matcher.threshold,
-        "usual_distance": matcher.scorer.usual_distance,
-        "spread": matcher.scorer.spread,
-        "embedded": matcher.scorer.embedded,
-    }
-    arrays = matcher.space.arrays() | {"centres": matcher.scorer.centres}
-    if np.any(matcher.scorer.variances):
-        arrays["variances"] = np.asarray(matcher.scorer.variances)
+    scorer, metadata = matcher.scorer, dict[str, Any](threshold=matcher.threshold)
+    arrays = matcher.space.arrays() | {"centres": scorer.centres}
+    if isinstance(scorer, Scorer):
+        metadata |= {"usual_distance": scorer.usual_distance, "spread": scorer.spread}
+        if np.any(scorer.variances):
+            arrays["variances"] = np.asarray(scorer.variances)
     if matcher.classifier is not None:
         metadata["classifier"], more = matcher.classifier.to_contents()
         arrays |= more
@@ -119,9 +117,11 @@ def _unpack_matcher(
     centres = arrays["centres"]
     if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
         raise ValueError("the centres do not match the people")
+    if isinstance(space, EmbeddedSpace):
+        return Matcher(space, Likeness(centres), float(metadata["threshold"]), classifier)
     variances = arrays.get("variances", np.zeros(len(centres)))
     if variances.shape != (len(centres),):
         raise ValueError("the variances do not match the people")
     usual, spread = float(metadata["usual_distance"]), float(metadata["spread"])
-    scorer = Scorer(centres, usual, spread, variances, int(metadata.get("embedded", 0)))
+    scorer = Scorer(centres, usual, spread, variances)
     return Matcher(space, scorer, float(metadata["threshold"]), classifier)

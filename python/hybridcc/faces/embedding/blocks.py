@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import chain, count, islice
+from itertools import islice
 
 import numpy as np
 
@@ -24,24 +24,20 @@ _RATE, _DECAY, _DROPOUT = 0.04, 2, 0.25
 _REAL_SHARE = 4  # One person in this many is a real one, if there are enough of those.
 
 
-def new_block(outputs: int, rng: np.random.Generator) -> Tower:
-    return Tower.random(IMAGE, outputs, (*_HIDDEN, Plan(2 * outputs)), rng)
+def blank_block(outputs: int) -> Tower:
+    return Tower(IMAGE, outputs, (*_HIDDEN, Plan(2 * outputs)))
 
 
 def _batches(
     takes: Takes, real: Sequence[Faces], size: int, rng: np.random.Generator
 ) -> Iterator[Takes]:
     """No person is in a batch twice."""
-    wanted = min(-(-size // _REAL_SHARE), len(real))
+    wanted = min(size // _REAL_SHARE, len(real))
     size = min(size - wanted, len(takes))
-    orders = (rng.permutation(len(takes)) for _ in count())
-    for people in chain.from_iterable(
-        order[: len(order) // max(1, size) * size].reshape(-1, size) if size else [order[:0]]
-        for order in orders
-    ):
-        yield takes[people] + Takes.drawn(
-            [real[i] for i in rng.permutation(len(real))[:wanted]], rng
-        )
+    while True:
+        for people in rng.permutation(len(takes))[: len(takes) // size * size].reshape(-1, size):
+            some = [real[i] for i in rng.permutation(len(real))[:wanted]]
+            yield takes[people] + Takes.drawn(some, rng)
 
 
 def _varied(batch: Takes, rng: np.random.Generator) -> tuple[Floats, Array]:
@@ -62,14 +58,14 @@ def train_block(
 ) -> FaceNetwork:
     """A collective call. Every rank compares its scans with those of all ranks."""
     comm, engine = workers.comm, workers.local_engine
-    block = new_block(len(network.direct), np.random.default_rng(seed))
+    block = blank_block(len(network.direct)).started(np.random.default_rng(seed))
     descent = Descent(workers, block, steps, _RATE, _DECAY)
     rng = np.random.default_rng([*seed, 1 + comm.rank])
 
     def dropout(shape: tuple[int, int]) -> Floats:
         return (rng.random(shape, np.float32) > _DROPOUT) * np.float32(1 / (1 - _DROPOUT))
 
-    size = max(2, len(range(BATCH_PEOPLE)[comm.rank :: comm.size]))
+    size = max(_REAL_SHARE, len(range(BATCH_PEOPLE)[comm.rank :: comm.size]))
     for step, batch in enumerate(islice(_batches(takes, real, size, rng), steps), 1):
         features = network.features(engine, *_varied(batch, rng))
         passes = block.passes(engine, features.images, features.extras, dropout)

@@ -11,6 +11,7 @@ from hybridcc.faces.embedding.network import GRADES, FaceNetwork
 from hybridcc.parallel import Communicator
 
 _AXES = 128
+OUTPUTS = 2 * _AXES
 _MOST_PEOPLE = 8000
 _LENGTH = 2  # Of a typical output.
 # A variance that is added within a person: for all scans, and for fine ones.
@@ -36,7 +37,7 @@ def linear_start(comm: Communicator, simulated: Takes, real: Takes) -> FaceNetwo
     moments = [_moments(comm, columns, chosen) for chosen in (np.ones_like(fine), fine)]
     solved = comm.collect({i: _axes(*moments[i], _FLOORS[i]) for i in comm.deal([1, 1])})
     weights = np.hstack([own for own, _ in solved]).astype(np.float32, order="C")
-    projection = Tower((1, 1, len(weights) - 1), 0, (Plan(2 * _AXES),), (weights,))
+    projection = Tower((1, 1, len(weights) - 1), 0, (Plan(OUTPUTS),), (weights,))
     gains = np.r_[_LENGTH * solved[0][1] / np.linalg.norm(solved[0][1]), np.zeros(_AXES)]
     return FaceNetwork(
         mean, projection.rounded(), gains.astype(np.float32), np.zeros(GRADES, np.float32)

@@ -31,8 +31,6 @@ class Embedder:
     network: FaceNetwork
     history: list[Round]
     stop_reason: str
-    # What it learned from: the names of the head models, and how many people of each kind.
-    heads: list[str]
     simulated_people: int
     real_people: int
 
@@ -89,4 +87,4 @@ class Embedder:
         return Embedder.load(FILE)
 
 
-_METADATA = "history", "stop_reason", "heads", "simulated_people", "real_people"
+_METADATA = "history", "stop_reason", "simulated_people", "real_people"

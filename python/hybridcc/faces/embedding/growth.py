@@ -2,29 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hybridcc.arrays import Array
 from hybridcc.cascade.losses import Score
 from hybridcc.faces.embedding import blocks
 from hybridcc.faces.embedding.contrast import contrast
 from hybridcc.faces.embedding.dataset import TAKES, Takes
+from hybridcc.faces.embedding.direct import OUTPUTS, linear_start
 from hybridcc.faces.embedding.grading import graded
 from hybridcc.faces.embedding.network import FaceNetwork
 from hybridcc.faces.gallery import Faces
+from hybridcc.faces.simulation.population import Population
 from hybridcc.parallel import Workers
+
+EPOCHS = 13
+_MOST_HELD_OUT = 600
+_HELD_OUT_EVERY = 5  # Of the real people.
 
 
 class Config(NamedTuple):
-    block_size: int
-    max_units: int
-    steps: int  # Of a block.
-    seed: int
+    people: int  # For each block.
+    blocks: int  # The most that the network may have.
     patience: int = 1
     grace: int = 0
     extrapolate: bool = False
+
+    @property
+    def block_size(self) -> int:
+        return blocks.blank_block(OUTPUTS).units
 
 
 class Candidate(NamedTuple):
@@ -38,43 +46,71 @@ class Candidate(NamedTuple):
         return self.network.units
 
 
-@dataclass(frozen=True)
+@dataclass
 class FaceGrowth:
-    """The people are this rank's own. All methods are collective calls."""
+    """All methods are collective calls. Every rank has all `real` people."""
 
     workers: Workers
     config: Config
-    simulated: Takes
+    population: Population
     real: Sequence[Faces]
-    validation: Takes
     holds_out: bool = True
+    _first_people: Takes | None = None  # The linear start's, which the first block uses again.
+
+    def linear_start(self) -> FaceNetwork:
+        self._first_people = takes = self._simulated(0)
+        real = Takes.drawn(self._own_real, np.random.default_rng(self.population.seed))
+        return graded(self.workers, linear_start(self.workers.comm, takes, real), takes)
 
     def install(self, candidate: Candidate) -> None:
         """Nothing is cached, since every batch is posed anew."""
 
     def room(self, candidate: Candidate) -> int:
-        return self.config.max_units - candidate.units
+        return (self.config.blocks - len(candidate.network.blocks)) * self.config.block_size
 
     def best_of_pool(
         self, latest: Candidate, units: int, round: int, weakest: int
     ) -> tuple[Candidate, int]:
+        """A block needs new people, since the network makes too few mistakes on those it knows."""
         if not units:
             return latest, weakest
-        steps, seed = self.config.steps, [self.config.seed, round]
-        grown = blocks.train_block(
-            self.workers, latest.network, self.simulated, self.real, steps, seed
+        takes, self._first_people = self._first_people or self._simulated(round - 1), None
+        steps, seed = (
+            EPOCHS * self.config.people // blocks.BATCH_PEOPLE,
+            [self.population.seed, round],
         )
-        return self.evaluated(graded(self.workers, grown, self.simulated), steps), weakest
+        grown = blocks.train_block(self.workers, latest.network, takes, self._own_real, steps, seed)
+        return self.evaluated(graded(self.workers, grown, takes), steps), weakest
 
     def evaluated(self, network: FaceNetwork, steps: int = 0) -> Candidate:
         """Each held-out person's loss, and the share of pairs that beat all strangers' scans."""
-        comm, takes = self.workers.comm, self.validation
-        parts = network.in_parts(self.workers.local_engine, *takes.scans())
-        outputs = np.vstack(
-            [rows for own in comm.allgather([p.outputs for p in parts]) for rows in own]
-        )
-        fine: Array = comm.concatenate(takes.fine.ravel())
+        comm, takes = self.workers.comm, self._validation
+        mine = [
+            part.outputs for part in network.in_parts(self.workers.local_engine, *takes.scans())
+        ]
+        outputs = np.vstack([rows for own in comm.allgather(mine) for rows in own])
+        fine = comm.concatenate(takes.fine.ravel())
         found = contrast(outputs, np.arange(len(fine)) // TAKES, fine)
         losses = found.losses.reshape(-1, TAKES).mean(axis=1, dtype=np.float64)
         score = Score(losses, np.ones(len(losses)), float(found.right.mean()))
         return Candidate(network, comm.broadcast(score), steps)
+
+    def _simulated(self, block: int) -> Takes:
+        first = _MOST_HELD_OUT + block * self.config.people
+        people = range(first, first + self.config.people)
+        return Takes.simulated(self.workers, self.population, people, f"block {block + 1}")
+
+    @cached_property
+    def _own_real(self) -> list[Faces]:
+        rest = [faces for i, faces in enumerate(self.real) if i % _HELD_OUT_EVERY]
+        return rest[self.workers.comm.rank :: self.workers.comm.size]
+
+    @cached_property
+    def _validation(self) -> Takes:
+        """Real people are what counts, so where there are any, they alone decide."""
+        if not self.real:
+            people = range(min(_MOST_HELD_OUT, self.config.people // 2))
+            return Takes.simulated(self.workers, self.population, people, "validation")
+        unseen = self.real[::_HELD_OUT_EVERY][:_MOST_HELD_OUT]
+        takes = Takes.drawn(unseen, np.random.default_rng(self.population.seed))
+        return takes[self.workers.comm.rank :: self.workers.comm.size]

@@ -8,18 +8,13 @@ from hybridcc.arrays import Array, Doubles, Floats, Indices
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.embedding.network import with_lengths
 from hybridcc.faces.gallery import Faces, Gallery
-from hybridcc.faces.matching.scoring import Scorer
-from hybridcc.faces.matching.space import Learned, means
+from hybridcc.faces.matching.space import means
 from hybridcc.faces.scans.variation import rescan, roughness
 from hybridcc.io.archive import checked
 from hybridcc.parallel import Workers
 
-_USUAL_DISTANCE, _SPREAD = 2**0.5, 0.09
-_GOOD = 0.6  # A scan of lower quality has all its likenesses scaled down.
-# How far to whiten by the variation within people and between them.
-_WITHIN, _BETWEEN = 60, 5
-# What a database shows of its scanner and its people is weighed against this many faces.
-_PRIOR = 10
+_GOOD = 0.75  # A scan of lower quality has all its likenesses scaled down.
+_DAMPING, _PRIOR_SCANS = 60, 30
 
 
 def embedded(embedder: Embedder, faces: Faces) -> Floats:
@@ -49,11 +44,10 @@ def pooled(vectors: Floats, owners: Indices) -> Doubles:
 
 @dataclass(frozen=True)
 class EmbeddedSpace:
-    """Takes out what a database's faces share, such as their scanner's quirks."""
+    """Vectors have a length of 1, or less if their scan is poor."""
 
     embedder: Embedder
-    centre: Floats
-    whitening: Floats
+    damping: Floats  # Its columns are the ways in which one person's scans were seen to differ.
     noise_mm: float
 
     def __call__(self, faces: Faces) -> Floats:
@@ -61,37 +55,37 @@ class EmbeddedSpace:
 
     def _placed(self, vectors: Array) -> Floats:
         trust = np.sqrt(np.linalg.norm(vectors, axis=1) / _GOOD).clip(max=1)
-        return with_lengths((with_lengths(vectors, 1) - self.centre) @ self.whitening, trust)
+        return with_lengths(vectors - vectors @ self.damping @ self.damping.T, trust)
+
+    def centres(self, gallery: Gallery) -> Doubles:
+        return np.asarray(
+            self._placed(pooled(embedded(self.embedder, gallery.faces), gallery.owners)), float
+        )
 
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
         return Faces(rescan(faces.maps, self.noise_mm, rng), faces.photos, faces.filled)
 
     def filling_variance(self, faces: Faces) -> Doubles:
-        return np.zeros(len(faces))  # A vector's length already allows for it.
+        return 1 - np.square(self(faces), dtype=np.float64).sum(axis=1)
 
     def arrays(self) -> dict[str, Array]:
-        noise = np.array(self.noise_mm)
-        return {"centre": self.centre, "whitening": self.whitening, "noise_mm": noise}
+        return {"damping": self.damping, "noise_mm": np.array(self.noise_mm)}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], embedder: Embedder) -> "EmbeddedSpace":
         size = len(embedder.network.direct)
-        centre = checked(arrays, "centre", np.float32, size)
-        whitening = checked(arrays, "whitening", np.float32, size, size)
-        return cls(embedder, centre, whitening, float(arrays["noise_mm"]))
+        damping = checked(arrays, "damping", np.float32, size, None, may_be_empty=True)
+        return cls(embedder, damping, float(arrays["noise_mm"]))
 
     @classmethod
-    def learn(cls, embedder: Embedder, gallery: Gallery, background: Gallery) -> Learned:
-        parts = [(embedded(embedder, p.faces), p.owners) for p in (gallery, background) if p.people]
-        people = with_lengths(np.vstack([pooled(*part) for part in parts]), 1)
-        centre = people.sum(axis=0) / (len(people) + _PRIOR)
-        units = [(with_lengths(vectors, 1), owners) for vectors, owners in parts]
-        changes = np.vstack([own - means(own, owners)[owners] for own, owners in units])
-        within = changes.T @ changes / (len(changes) - len(people) + 3 * _PRIOR)
-        between = (people - centre).T @ (people - centre) / (len(people) + _PRIOR)
-        variances, axes = np.linalg.eigh(_WITHIN * within + _BETWEEN * between)
-        whitening = axes / np.sqrt(1 + variances) @ axes.T
-        noise_mm = np.median(roughness(gallery.faces.maps[:: 1 + len(gallery.faces) // 100]))
-        space = cls(embedder, centre.astype("f4"), whitening.astype("f4"), float(noise_mm))
-        centres = space._placed(pooled(*parts[0]))
-        return Learned(space, Scorer(centres, _USUAL_DISTANCE, _SPREAD, 0.0, len(centre)))
+    def learn(cls, embedder: Embedder, gallery: Gallery, background: Gallery) -> "EmbeddedSpace":
+        damping = np.zeros((len(embedder.network.direct), 0), np.float32)
+        if repeats := gallery.repeats() + background.repeats():
+            own = (with_lengths(embedded(embedder, faces), 1) for faces in repeats)
+            changes = np.vstack([vectors - vectors.mean(axis=0) for vectors in own], dtype=float)
+            within = changes.T @ changes / (len(changes) - len(repeats) + _PRIOR_SCANS)
+            variances, axes = np.linalg.eigh(within)
+            removed = 1 - 1 / np.sqrt(1 + _DAMPING * variances.clip(0))
+            damping = np.ascontiguousarray((axes * np.sqrt(removed))[:, removed > 1e-3], "f4")
+        some = gallery.faces.maps[:: 1 + len(gallery.faces) // 100]
+        return cls(embedder, damping, float(np.median(roughness(some))))

@@ -51,6 +51,5 @@ def fuse(shape: Learned, texture: Learned) -> Learned:
         ours.usual_distance * float(np.hypot(1, ratio)),
         (ours.spread + ratio**2 * theirs.spread) / (1 + ratio**2),
         ours.variances,
-        ours.embedded,
     )
     return Learned(FusedSpace(shape.space, texture.space, weight), scorer)

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from hybridcc.arrays import Array, Doubles
+from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.estimators import CascadeClassifier
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.embedding.space import EmbeddedSpace
 from hybridcc.faces.gallery import Faces, Gallery, Template
 from hybridcc.faces.matching.classifier import FaceClassifier
 from hybridcc.faces.matching.fusion import ShapeSpace, fuse
+from hybridcc.faces.matching.likeness import Likeness
 from hybridcc.faces.matching.scoring import Scorer
-from hybridcc.faces.matching.space import Space, in_chunks
+from hybridcc.faces.matching.space import Learned, Space, in_chunks
 from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.doubt import WRONG_SCALES, resized
@@ -30,7 +31,7 @@ _GUESSED_SCALE_COST = 1.65
 @dataclass(frozen=True)
 class Matcher:
     space: Space
-    scorer: Scorer
+    scorer: Scorer | Likeness
     threshold: float
     classifier: FaceClassifier | None  # None for one person, or for nearest neighbours.
 
@@ -38,13 +39,18 @@ class Matcher:
         """For each face, the person that it is most like, and its score for every person."""
         with one_blas_thread():
             vectors = in_chunks(self.space, faces)
-            others = [
-                in_chunks(self.space, Faces(resized(faces.maps, factor), faces.photos))
-                for factor in WRONG_SCALES
-                if faces.modality == "scans"
-            ]
-            scores = self.scorer.scores(vectors, self.space.filling_variance(faces), others)
+            scores = self._scores(faces, vectors)
         return self.classifier(faces, vectors) if self.classifier else scores.argmax(axis=1), scores
+
+    def _scores(self, faces: Faces, vectors: Floats) -> Doubles:
+        if isinstance(self.scorer, Likeness):  # An embedder has learned from people of all sizes.
+            return self.scorer.scores(vectors)
+        others = [
+            in_chunks(self.space, Faces(resized(faces.maps, factor), faces.photos, faces.filled))
+            for factor in WRONG_SCALES
+            if faces.modality == "scans"
+        ]
+        return self.scorer.scores(vectors, self.space.filling_variance(faces), others)
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ class Trained:
         best, scores = self.plain(faces)
         if self.fused is not None and (both := faces.have_photos).any():
             best[both], scores[both] = self.fused(faces[both])
-            scores[both] += self.plain.threshold - self.fused.threshold
+            gain = self.plain.scorer.spread / self.fused.scorer.spread
+            scores[both] = self.plain.threshold + gain * (scores[both] - self.fused.threshold)
         return best, scores
 
     @property
@@ -85,6 +92,37 @@ class Trained:
         return (named[winner], tries[winner]) if better else (best, scores)
 
 
+def _matchers(
+    gallery: Gallery,
+    background: Gallery,
+    embedder: Embedder | None,
+    features: Sequence[str],
+    reduction: str,
+    far: float,
+    seed: int,
+) -> list[tuple[Matcher, Doubles]]:
+    """The plain one and any fused one, each with the linear model that ranks people as it does."""
+
+    def by_distance(learned: Learned) -> tuple[Matcher, Doubles]:
+        space, scorer = learned
+        threshold = scorer.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
+        return Matcher(space, scorer, threshold, None), scorer.linear_model()
+
+    settings = gallery, background, features, reduction, seed
+    if gallery.faces.modality == "photos":
+        return [by_distance(PhotoSpace.learn(*settings))]
+    if embedder:
+        space = EmbeddedSpace.learn(embedder, gallery, background)
+        likeness = Likeness(space.centres(gallery))
+        shape = Learned(space, likeness.by_distance())
+        plain = Matcher(space, likeness, likeness.threshold(far), None), np.empty(0)
+    else:
+        plain = by_distance(shape := ScanSpace.learn(*settings))
+    if not gallery.faces.have_photos.all():
+        return [plain]
+    return [plain, by_distance(fuse(shape, PhotoSpace.learn(*settings)))]
+
+
 def train(
     workers: Workers,
     gallery: Gallery,
@@ -103,16 +141,7 @@ def train(
     found = []
     with workers.comm.together(), one_blas_thread():
         if workers.comm.rank == 0:
-            settings, spaces = (gallery, background, features, reduction, seed), []
-            if embedder:
-                spaces.append(EmbeddedSpace.learn(embedder, gallery, background))
-            elif gallery.faces.modality == "scans":
-                spaces.append(ScanSpace.learn(*settings))
-            if gallery.faces.have_photos.all():
-                spaces.append(PhotoSpace.learn(*settings))
-            for space, scorer in [spaces[0], *(fuse(spaces[0], other) for other in spaces[1:])]:
-                threshold = scorer.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
-                found.append((Matcher(space, scorer, threshold, None), scorer.linear_model()))
+            found = _matchers(gallery, background, embedder, features, reduction, far, seed)
     matchers = []
     for matcher, start in workers.comm.broadcast(found):
         # An embedder is a cascade already, and one that no new person makes grow again.

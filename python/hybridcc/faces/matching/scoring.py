@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import pdist
 from scipy.special import ndtri
 
 from hybridcc.arrays import Array, Doubles, Indices
@@ -26,16 +27,12 @@ class Scorer:
     Two people are expected to be `usual_distance` apart, and `spread` is its logarithm's deviation.
     `variances` says how far filled surface may have misplaced each centre. It and a probe's are
     added to their squared distance, so that filled surface counts as a stranger's would.
-
-    The first `embedded` coordinates are an embedder's. What they lack of a length of 1 is what the
-    scan did not show, and likewise agrees with nobody.
     """
 
     centres: Doubles
     usual_distance: float
     spread: float
     variances: Doubles | float = 0.0
-    embedded: int = 0
 
     @property
     def _has_cohort(self) -> bool:
@@ -43,26 +40,19 @@ class Scorer:
 
     @cached_property
     def _squares(self) -> Doubles:
-        return self._squares_of(self.centres)
-
-    def _squares_of(self, vectors: Doubles) -> Doubles:
-        return bool(self.embedded) + np.square(vectors[:, self.embedded :]).sum(axis=1)
+        return np.square(self.centres).sum(axis=1)
 
     def _log_distances(self, vectors: Array, variances: Doubles | float = 0.0) -> Doubles:
         vectors = np.asarray(vectors, np.float64)
-        squares = self._squares_of(vectors)[:, None] + self._squares + variances
+        squares = np.square(vectors).sum(axis=1)[:, None] + self._squares + variances
         distances = np.sqrt(np.maximum(squares - 2 * vectors @ self.centres.T, 0))
         return np.log(distances / self.usual_distance + 0.01)
 
     @cached_property
     def _neighbours(self) -> Doubles:
         """The log distances from each person to the _COHORT + 1 nearest others."""
-        parts = []
-        for start in range(0, len(self.centres), 500):
-            logs = self._log_distances(self.centres[start : start + 500])
-            np.fill_diagonal(logs[:, start:], np.inf)
-            parts.append(_smallest(logs, _COHORT + 1))
-        return np.vstack(parts)
+        parts = np.split(self.centres, range(500, len(self.centres), 500))
+        return np.vstack([_smallest(self._log_distances(p), _COHORT + 2)[:, 1:] for p in parts])
 
     @cached_property
     def _cohort_norms(self) -> Doubles:
@@ -89,13 +79,7 @@ class Scorer:
 
     def linear_model(self) -> Doubles:
         """Weights on ``[1, vector, vector @ vector]`` that rank the people as `scores` does."""
-        weights = np.vstack(
-            [
-                -self._squares,
-                2 * self.centres.T,
-                np.full(len(self.centres), -float(not self.embedded)),
-            ]
-        )
+        weights = np.vstack([-self._squares, 2 * self.centres.T, -np.ones(len(self.centres))])
         return weights / (4 * np.exp(self._cohort_norms))
 
     def threshold(self, vectors: Array, owners: Indices, far: float) -> float:
@@ -103,7 +87,7 @@ class Scorer:
         people = len(self.centres)
         if not self._has_cohort:
             # The gallery's own distances move the expectation, which counts as two more people.
-            seen = self._log_distances(self.centres)[np.triu_indices(people, 1)].clip(-1, 1)
+            seen = np.log(pdist(self.centres) / self.usual_distance + 0.01).clip(-1, 1)
             expected = seen.mean() * (people - 1) / (people + 1) if people > 1 else 0.0
             return float(-expected - self.spread * ndtri(far / people))
         # The best of many scores has a Gumbel distribution. A few people may by chance hold

@@ -69,7 +69,7 @@ def _restart(example: Example, rng: np.random.Generator) -> Floats:
 def train(workers: Workers, examples: list[Example], steps: int, seed: int) -> Tower:
     """A collective call. Each rank has examples of its own."""
     comm, engine = workers.comm, workers.local_engine
-    tower = Tower.random(_core.CELLS, 0, _PLANS, np.random.default_rng(seed))
+    tower = Tower(_core.CELLS, 0, _PLANS).started(np.random.default_rng(seed))
     descent, rng = (
         Descent(workers, tower, steps, 0.05, 0.05),
         np.random.default_rng([seed, comm.rank]),
