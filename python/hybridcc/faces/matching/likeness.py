@@ -16,6 +16,7 @@ from hybridcc.faces.matching.scoring import Scorer
 _MEAN, _DEVIATION, _ONE_IN_100, _RISE = 0.18, 0.14, 0.51, 0.036
 _PRIOR_PEOPLE = 400  # Against a gallery's own tail, those count as this many people.
 _TAIL = 0.9  # The best of many likenesses thins out faster than a Gumbel distribution.
+_KINSHIP = 1.5  # Where the mean is higher, the tail is higher by this many times as much.
 _MOST_LEFT_OUT = 1000
 
 
@@ -42,7 +43,7 @@ class Likeness:
         # One face under two names would otherwise lock everybody out.
         alike = np.arctanh(alike.clip(-0.99, np.tanh(expected + 2 * _DEVIATION)))
         # Relatives look alike, and so do faces from a scanner with a quirk of its own.
-        expected += max(0, alike.mean() * (people - 1) / people - _MEAN)
+        expected += _KINSHIP * max(0, alike.mean() * (people - 1) / people - _MEAN)
         best = alike.max(axis=1)
         deviations = _TAIL * (-np.log(-np.log1p(-far)) - np.euler_gamma) * np.sqrt(6) / np.pi
         seen = best.mean() + deviations * best.std()

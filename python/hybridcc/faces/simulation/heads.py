@@ -70,8 +70,8 @@ def procedural_heads() -> HeadModel:
     rng, inside = np.random.default_rng(0), sideways(grid.X, grid.Y) < 0.98
     generic = generic_depth(grid.X, grid.Y).astype(np.float32)
     people = synthetic_people(300, rng, variety=0.6) - generic
-    dx, dy, dz = (0.2 * motion for motion in expressions(40, rng))
-    moved = warp(np.tile(generic, (40, 1, 1)), dx, dy) + dz - generic
+    dx, dy, dz = (0.2 * motion for motion in expressions(200, rng))
+    moved = warp(np.tile(generic, (200, 1, 1)), dx, dy) + dz - generic
     forwards = np.array([0, 0, 1], np.float32)
     return HeadModel(
         np.dstack([grid.X, grid.Y, generic])[inside],

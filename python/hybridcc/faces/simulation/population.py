@@ -20,7 +20,7 @@ from hybridcc.parallel import Workers, one_blas_thread
 T = TypeVar("T")
 
 # Procedural faces differ in ways that a head model does not, which keeps a network's mind open.
-_PROCEDURAL_SHARE = 0.08
+_PROCEDURAL_SHARE = 0.14
 
 
 @dataclass(frozen=True)
