@@ -6,7 +6,7 @@ import pytest
 
 from hybridcc import load
 from hybridcc.encoding.rows import digest
-from hybridcc.faces import FaceRecognizer
+from hybridcc.faces import FaceRecognizer, train_embedder
 from hybridcc.io.archive import read_archive
 from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python
 
@@ -89,3 +89,20 @@ def test_the_demo_enrols_on_two_ranks_as_one_process_would(tmp_path):
     FaceRecognizer(n_threads=1).enroll(tmp_path / "gallery").save(tmp_path / "alone.hcc")
     together, alone = (read_archive(tmp_path / name).arrays for name in ("faces.hcc", "alone.hcc"))
     assert digest(*together.values()) == digest(*alone.values())
+
+
+def test_ranks_grow_an_embedder_like_one_process():
+    grown = on_ranks(
+        3,
+        """
+    from hybridcc.faces import train_embedder
+    from hybridcc.faces.embedding import blocks, growth
+    blocks.BATCH_PEOPLE, growth.EPOCHS = 24, 20
+    embedder = train_embedder(people=60, blocks=1, comm=comm)
+    result = [embedder.digest, [entry["loss"] for entry in embedder.history]]
+    """,
+    )
+    assert grown[0] == grown[1] == grown[2]
+    start, block = grown[0][1]
+    assert start == pytest.approx(train_embedder(people=60, blocks=0).history[0]["loss"], rel=0.01)
+    assert block != start
