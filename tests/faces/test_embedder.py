@@ -73,6 +73,17 @@ def test_several_frames_beat_one():
     assert min(own_score([0, 1, 2], [5]), own_score([0], [5, 6, 7])) > own_score([0], [5]) + 0.05
 
 
+def test_frames_of_two_people_are_not_one(scans):
+    recognizer = load(scans / "faces.hcc")
+    frames = [scans / f"gallery/synthetic-00{person}/0.ply" for person in (1, 1, 2)]
+    (mixed,) = recognizer.identify(frames, together=True)
+    assert (mixed.status, mixed.identity) == ("failed", None)
+    (known,) = recognizer.identify(
+        [scans / "strangers/synthetic-021/0.ply", *frames[:2]], together=True
+    )
+    assert (known.best_match, known.file) == ("synthetic-001", str(frames[0]))
+
+
 def test_adding_a_person_embeds_nobody_else(database, monkeypatch):
     recognizer, run, rows = load(database), FaceNetwork.run, []
     monkeypatch.setattr(FaceNetwork, "run", lambda *a: rows.append(len(a[2])) or run(*a))
@@ -145,7 +156,7 @@ def test_a_labs_scans_adapt_the_built_in_embedder(scans, tmp_path):
     assert "20 real ones" in succeeds("faces", "train", "-o", tmp_path / "e.hcc", *options).stdout
     assert stat.S_IMODE((tmp_path / "e.hcc").stat().st_mode) == 0o600
     history = load(tmp_path / "e.hcc").history
-    assert history[-1]["units"] > Embedder.built_in().network.units
+    assert history[1]["units"] > history[0]["units"] == Embedder.built_in().network.units
 
 
 def test_info_describes_and_draws_an_embedder(small, scans, tmp_path):

@@ -98,6 +98,7 @@ def test_a_folder_of_meshes_and_an_npz_file_give_one_model(tmp_path, monkeypatch
     monkeypatch.setattr(heads, "_SKIN_AND_EYES", np.array([0, 1, 2, 4]))
     monkeypatch.setattr(heads, "_NOSE_TIP", 1)
     meshes = np.random.default_rng(0).integers(-9, 9, (3, 5, 3))
+    meshes[0, :2] = [-9, 0, 0], [9, 0, 9]
     (folder := tmp_path / "FaceXModel").mkdir()
     for name, mesh in zip(["generic_neutral_mesh", "identity000", "jawOpen"], meshes, strict=True):
         lines = [f"v {x} {y} {z}" for x, y, z in mesh] + ["vt 0 0", "f 1/1 2/1 3/1 5/1", "f 1 2 4"]
@@ -116,3 +117,8 @@ def test_a_folder_of_meshes_and_an_npz_file_give_one_model(tmp_path, monkeypatch
     first, second = (heads.read_heads(path) for path in (tmp_path, tmp_path / "heads.npz"))
     np.testing.assert_equal(vars(first), vars(second))
     np.testing.assert_equal(first.mean, neutral - neutral[1])
+    good = dict(np.load(tmp_path / "heads.npz"))
+    for change in {"neutral_mm": neutral / 10}, {"step_mm": "one"}, {"triangles": [0, 1, 2]}:
+        np.savez(tmp_path / "bad.npz", **good | change)
+        with pytest.raises(ValueError, match=r"bad\.npz: this is not a head model"):
+            heads.read_heads(tmp_path / "bad.npz")

@@ -13,3 +13,12 @@ def test_a_scan_of_the_wrong_size_is_nobody_else(tmp_path):
         for factor in 0.8, 1.25:
             (match,) = recognizer.identify(read_points(file) * factor)
             assert match.identity in (None, file.parent.name)
+
+
+def test_two_faces_of_one_wrong_size_are_not_alike(caplog):
+    first, *strangers = (read_points(f) for f in sorted(DATA.glob("york/probes/*/*"))[:40:2])
+    for factor in 0.8, 1.25:
+        recognizer = FaceRecognizer().enroll({"first": first * factor})
+        assert sum(map(bool, recognizer.identify([points * factor for points in strangers]))) <= 1
+    assert "unusually small" in caplog.text
+    assert "unusually large" in caplog.text

@@ -30,7 +30,7 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
     if isinstance(model, Estimator):
         lines += _summary(model) + (_rounds(model) if isinstance(model, CascadeEstimator) else [])
     elif model is not None:
-        lines += [model.summary(), "", *_history(model.history, "rank-1")]
+        lines += [model.summary(), "", *_history(model.history, "score")]
     job.result("\n".join(lines))
 
 

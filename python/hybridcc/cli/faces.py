@@ -109,16 +109,6 @@ def enroll(
     with _changing(job, output):
         if job.comm.broadcast(DATABASE.recognises(output)) and not replace:
             old = open_database(job, output, given)
-            if (
-                add
-                and chosen
-                and old.embedder_
-                and old.embedder_.digest != given["embedder"].digest
-            ):
-                raise ValueError(
-                    f"{output}: it was made with another embedder; leave out --embedder to add to "
-                    "it, or enrol everybody again without --add"
-                )
             if add:
                 recognizer = old
             elif old.gallery_ <= gallery and old.background_ <= others:

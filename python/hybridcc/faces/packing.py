@@ -6,9 +6,9 @@ import numpy as np
 
 from hybridcc.arrays import Array
 from hybridcc.faces.embedding.embedder import Embedder
-from hybridcc.faces.embedding.space import EmbeddedSpace
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import FaceClassifier
+from hybridcc.faces.matching.embedded import EmbeddedSpace
 from hybridcc.faces.matching.fusion import FusedSpace, ShapeSpace
 from hybridcc.faces.matching.likeness import Likeness
 from hybridcc.faces.matching.matcher import Matcher, Trained

@@ -83,7 +83,12 @@ def draw_embedder(embedder: Embedder, title: str) -> Figure:
 
     rounds = embedder.history
     names = [f"block {r['round']}" + "\n(discarded)" * (not r["kept"]) for r in rounds[1:]]
-    bars = curve.bar(["linear start", *names], [r["score"] for r in rounds], 0.5, color="C0")
+    bars = curve.bar(
+        ["start" if rounds[0]["units"] else "linear start", *names],
+        [r["score"] for r in rounds],
+        0.5,
+        color="C0",
+    )
     curve.bar_label(bars, [f"{r['score']:.1%}\nloss {r['loss']:.2f}" for r in rounds])
     curve.set(title="Held-out pairs of scans that beat all strangers", ylim=(0, 1.15))
     curve.yaxis.set_major_formatter(PercentFormatter(1))

@@ -26,6 +26,7 @@ from hybridcc.parallel import Workers, one_blas_thread
 log = logging.getLogger(__name__)
 
 _BATCH_A_THREAD = 200
+_USUAL_SIZES = 0.85, 1.18
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,11 @@ class Reader:
                 continue
             if result[0].scale_guessed:
                 log.warning("%s: resized to a typical face, as its units are unknown", label)
+            if (face := result[0].face) and not _USUAL_SIZES[0] < face.size < _USUAL_SIZES[1]:
+                how = "small" if face.size < 1 else "large"
+                log.warning(
+                    "%s: the face is unusually %s, and scores low; check its units", label, how
+                )
             if result[0].remark:
                 log.warning("%s", result[0].remark)
         if (failed := sum(isinstance(result, str) for result in results)) and len(labels) > 1:

@@ -13,10 +13,10 @@ import numpy as np
 from hybridcc.arrays import Doubles
 from hybridcc.faces.database import Database
 from hybridcc.faces.embedding.embedder import Embedder
-from hybridcc.faces.embedding.space import embedded, pooled, with_all_vectors
 from hybridcc.faces.enrolment import Enrolment, check_count
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import MODELS, new_network
+from hybridcc.faces.matching.embedded import embedded, with_all_vectors
 from hybridcc.faces.matching.matcher import Trained, train
 from hybridcc.faces.packing import Stored, pack, unpack
 from hybridcc.faces.photos import features as photo_features
@@ -170,6 +170,13 @@ class FaceRecognizer:
 
     def add(self, gallery: Gallery, background: Gallery) -> Self:
         """The second half of `enroll`: add faces that have been read."""
+        chosen = self._own_embedder()
+        if chosen and self.embedder_ and chosen.digest != self.embedder_.digest:
+            raise ValueError(
+                "".join(f"{database.path}: " for database in list(self._databases.values())[:1])
+                + "this database was made with another embedder; leave out --embedder to add to "
+                "it, or enrol everybody again (retrain() in Python)"
+            )
         gallery, background = gallery.with_vectors(None), background.with_vectors(None)
         everyone, others = self.gallery_ + gallery, self.background_ + background
         if others.people and others.faces.modality != everyone.faces.modality:
@@ -201,24 +208,27 @@ class FaceRecognizer:
 
         Scans that are `together` are frames of one person, and give one result.
         """
-        if not together:
-            return self.compare(sources, one_face=False).matches
-        if not self.embedder_ and self._trained:
+        if together and self._trained and not self.embedder_:
             raise ValueError("only scans that an embedder describes can be taken together")
-        matches, _, readings = self.compare(sources)
-        usable = [reading for reading in readings if reading]
+        found = self.compare(sources, one_face=together)
+        return [self._as_one(found)] if together and found.matches else found.matches
+
+    def _as_one(self, frames: Comparison) -> Match:
+        """It carries the file of the frame that is most like the best match."""
+        assert self._trained is not None
+        usable = {i: reading for i, reading in enumerate(frames.readings) if reading}
         if len(usable) < 2:
-            return [match for match in matches if match.status != "failed"] or matches[:1]
-        assert self._trained and self.embedder_
-        faces = Faces.of([reading.look._replace(photo=None) for reading in usable])
-        vectors = embedded(self.embedder_, faces)
-        best = int(np.linalg.norm(vectors, axis=1).argmax())
-        one = pooled(vectors, np.zeros(len(faces), int)).astype(np.float32)
-        (place,), (scores,) = self._trained.match(replace(faces[best : best + 1], vectors=one))
-        if any(reading.scale_guessed for reading in usable):
+            return frames.matches[min(usable, default=0)]
+        if len(names := sorted({match.identity or "" for match in frames.matches if match})) > 1:
+            reason = f"the frames show different people, {names[0]!r} and {names[1]!r}"
+            log.warning("%s", reason)
+            return Match(frames.matches[0].file, "failed", reason=reason)
+        scores = self._trained.match_together(Faces.of([r.look for r in usable.values()]))
+        if any(reading.scale_guessed for reading in usable.values()):
             scores -= self._trained.guessed_scale_cost
-        file = [match.file for match in matches if match.status != "failed"][best]
-        return [self._decide(file, usable[best], place, scores[place], np.linalg.norm(one))]
+        best = int(scores.argmax())
+        match = frames.matches[frame := int(np.nanargmax(frames.scores[:, best]))]
+        return self._decide(match.file, usable[frame], best, scores[best], match.quality)
 
     def verify(self, person: str, source: Sources) -> Match:
         """Whether one file shows this person. The score is for them, whoever the best match is."""

@@ -80,6 +80,8 @@ class Takes:
             if comm.rank == 0:
                 done = min(start + size, len(people))
                 log.info("simulated %d of %d people for %s", done, len(people), purpose)
+        if 2 * min(comm.allgather(row / len(takes))) < 1:
+            raise ValueError("no face was found in most scans of the head model's people")
         return takes[:row]
 
 

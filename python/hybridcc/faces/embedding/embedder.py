@@ -1,9 +1,10 @@
 """A trained face network, and its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
+from typing import cast, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from hybridcc.arrays import Floats
 from hybridcc.cascade.growth import Round
 from hybridcc.encoding.rows import digest
 from hybridcc.faces.embedding.network import FaceNetwork
+from hybridcc.faces.embedding.penalties import completeness, usualness
 from hybridcc.faces.scans import grid
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
 from hybridcc.io.outputs import EMBEDDER, check_outputs
@@ -28,8 +30,8 @@ class Embedder:
     The cosine of two vectors says how alike the faces are. A vector's length is its scan's quality.
     """
 
-    network: FaceNetwork
-    history: list[Round]
+    network: FaceNetwork = field(repr=False)
+    history: list[Round] = field(repr=False)
     stop_reason: str
     simulated_people: int
     real_people: int
@@ -38,10 +40,15 @@ class Embedder:
         """A row for each face, from arrays of shape (n, 64, 43): `Face.depth` and `Face.seen`."""
         depths = np.asarray(maps, np.float32)
         shown = np.ones(depths.shape, bool) if seen is None else np.asarray(seen, bool)
-        if depths.shape[1:] != grid.SHAPE or shown.shape != depths.shape:
-            raise ValueError(f"expected maps and masks of shape (n, *{grid.SHAPE})")
+        if (
+            depths.shape[1:] != grid.SHAPE
+            or shown.shape != depths.shape
+            or not np.isfinite(depths).all()
+        ):
+            raise ValueError(f"expected finite maps and masks of shape (n, *{grid.SHAPE})")
         with one_blas_thread():
-            return self.network.run(single_engine(), depths, shown)
+            vectors = self.network.run(single_engine(), depths, shown)
+        return vectors * (completeness(shown) * usualness(depths, shown))[:, None]
 
     @cached_property
     def digest(self) -> str:
@@ -71,7 +78,12 @@ class Embedder:
     @classmethod
     def from_contents(cls, contents: Contents) -> "Embedder":
         network = FaceNetwork.from_contents(contents, single_engine())
-        return cls(network, *(contents.metadata[name] for name in _METADATA))
+        rounds, stop_reason, simulated, real = (contents.metadata[name] for name in _METADATA)
+        kinds = get_type_hints(Round).items()
+        history = [cast(Round, {key: kind(entry[key]) for key, kind in kinds}) for entry in rounds]
+        if not history:
+            raise ValueError("it has no history")
+        return cls(network, history, str(stop_reason), int(simulated), int(real))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Embedder":

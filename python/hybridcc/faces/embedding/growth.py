@@ -1,5 +1,6 @@
 """The face network's part in the growth loop."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ from hybridcc.faces.embedding.network import FaceNetwork
 from hybridcc.faces.gallery import Faces
 from hybridcc.faces.simulation.population import Population
 from hybridcc.parallel import Workers
+
+log = logging.getLogger(__name__)
 
 EPOCHS = 13
 _MOST_HELD_OUT = 600
@@ -112,5 +115,7 @@ class FaceGrowth:
             people = range(min(_MOST_HELD_OUT, self.config.people // 2))
             return Takes.simulated(self.workers, self.population, people, "validation")
         unseen = self.real[::_HELD_OUT_EVERY][:_MOST_HELD_OUT]
+        if self.workers.comm.rank == 0:
+            log.info("rounds are scored on %d held-out real people", len(unseen))
         takes = Takes.drawn(unseen, np.random.default_rng(self.population.seed))
         return takes[self.workers.comm.rank :: self.workers.comm.size]

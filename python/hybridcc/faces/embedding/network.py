@@ -15,7 +15,6 @@ from hybridcc.io.archive import Contents, checked, under, within
 
 GRADES = 33
 _GATE = np.float32(0.15)
-_MIRRORED_WORTH, _COMPLETE = 0.7, 0.88
 _EXTRAS_GAIN = np.float32(4)
 
 
@@ -80,7 +79,7 @@ class FaceNetwork:
         for part in self.in_parts(engine, maps, seen):
             qualities = (part.energies() * self.grading).sum(axis=1).clip(0.05, 0.95)
             vectors.append(with_lengths(part.outputs, qualities))
-        return np.vstack(vectors) * _completeness(seen)[:, None]
+        return np.vstack(vectors)
 
     def to_contents(self) -> Contents:
         layouts, arrays = [], {"mean": self.mean, "direct": self.direct, "grading": self.grading}
@@ -103,12 +102,6 @@ class FaceNetwork:
         network = cls(mean, projection, direct, grading, tuple(blocks))
         network.run(engine, mean[None], grid.CENTRAL[None])  # It raises unless the parts fit.
         return network
-
-
-def _completeness(seen: Array) -> Floats:
-    """Scans with the same holes agree too well, so holes count against a scan's quality."""
-    shown = np.maximum(seen, np.float32(_MIRRORED_WORTH) * seen[..., ::-1])[:, grid.CENTRAL]
-    return (np.ascontiguousarray(shown).mean(axis=1) / np.float32(_COMPLETE)).clip(0.1, 1)
 
 
 def with_lengths(vectors: Array, lengths: Array | float) -> Array:

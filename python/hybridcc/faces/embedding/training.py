@@ -64,6 +64,10 @@ def train_embedder(
         raise ValueError(f"people must be from {least} to {_MOST_PEOPLE:,}, not {people:,}")
     if blocks < 0 or random_state < 0:
         raise ValueError("blocks and random_state must not be negative")
+    if scans is not None and heads is None and not blocks:
+        raise ValueError(
+            "with no blocks to add, the built-in embedder would learn nothing from the scans"
+        )
     workers.warn_of_waste()
     with ranks.together():
         population = Population(None if heads is None else read_heads(heads), random_state)
@@ -71,21 +75,20 @@ def train_embedder(
         [] if scans is None else _real_people(Enrolment(workers, "scans", units, intrinsics), scans)
     )
     model = population.heads
+    base = Embedder.built_in() if real and heads is None else None
     job = {
-        "heads": model and digest(model.mean, model.identity),
-        "scans": digest(*(faces.seen for faces in real)),
+        "heads": model and digest(model.mean, model.triangles, model.identity, model.expression),
+        "scans": digest(*(faces.maps for faces in real)),
+        "built-in embedder": base and base.digest,
         "people": people,
         "random_state": random_state,
     }
-    base = Embedder.built_in() if real and heads is None else None
     saver = Checkpoint(Path(checkpoint), job, ranks) if checkpoint else None
     saved = saver.read() if saver else None
     config = Config(people, blocks + (len(base.network.blocks) if base else 0))
     start = saved or base
-    if start and (
-        len(start.network.blocks) >= config.blocks or (saved and saved.stop_reason == "stalled")
-    ):
-        return start
+    if saved and (len(saved.network.blocks) >= config.blocks or saved.stop_reason == "stalled"):
+        return saved
 
     site, earlier = (
         FaceGrowth(workers, config, population, real),
@@ -95,8 +98,8 @@ def train_embedder(
         state = State(
             first := site.evaluated(start.network if start else site.linear_start()), first
         )
-        if start:
-            state.history = [entry.copy() for entry in start.history if entry["kept"]]
+        if saved:
+            state.history = [entry.copy() for entry in saved.history if entry["kept"]]
             state.round, state.stopping = len(state.history), Stopping(first.score)
             workers.count_earlier(state.history[-1]["seconds"])
         for _ in grow(state, site, site):
@@ -107,7 +110,7 @@ def train_embedder(
             if saver:
                 saver.write(embedder)
             if ranks.rank == 0:
-                log.info(ROUND.format_map(history[-1]))
+                log.info(ROUND.format_map(history[-1]) + ", discarded" * (not history[-1]["kept"]))
     return embedder
 
 

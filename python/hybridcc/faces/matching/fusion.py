@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats
-from hybridcc.faces.embedding.space import EmbeddedSpace
 from hybridcc.faces.gallery import Faces
+from hybridcc.faces.matching.embedded import EmbeddedSpace
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.matching.space import Learned, Space
 from hybridcc.faces.photos.space import PhotoSpace

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles
-from hybridcc.faces.embedding.network import with_lengths
 from hybridcc.faces.matching.scoring import Scorer
 
 # Two strangers' likeness, after Fisher's transformation. Its mean is below the first on usual
@@ -37,9 +36,9 @@ class Likeness:
         if people == 1:
             return float(np.tanh(expected))
         # Each person in turn is a stranger to the rest.
-        directions, step = with_lengths(self.centres, 1), 1 + people // _MOST_LEFT_OUT
+        step = 1 + people // _MOST_LEFT_OUT
         others = np.arange(people) != np.arange(0, people, step)[:, None]
-        alike = (directions[::step] @ directions.T)[others].reshape(len(others), -1)
+        alike = self.scores(self.centres[::step])[others].reshape(len(others), -1)
         # One face under two names would otherwise lock everybody out.
         alike = np.arctanh(alike.clip(-0.99, np.tanh(expected + 2 * _DEVIATION)))
         # Relatives look alike, and so do faces from a scanner with a quirk of its own.

@@ -10,9 +10,9 @@ from sklearn.base import clone
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.estimators import CascadeClassifier
 from hybridcc.faces.embedding.embedder import Embedder
-from hybridcc.faces.embedding.space import EmbeddedSpace
 from hybridcc.faces.gallery import Faces, Gallery, Template
 from hybridcc.faces.matching.classifier import FaceClassifier
+from hybridcc.faces.matching.embedded import EmbeddedSpace
 from hybridcc.faces.matching.fusion import ShapeSpace, fuse
 from hybridcc.faces.matching.likeness import Likeness
 from hybridcc.faces.matching.scoring import Scorer
@@ -43,7 +43,7 @@ class Matcher:
         return self.classifier(faces, vectors) if self.classifier else scores.argmax(axis=1), scores
 
     def _scores(self, faces: Faces, vectors: Floats) -> Doubles:
-        if isinstance(self.scorer, Likeness):  # An embedder has learned from people of all sizes.
+        if isinstance(self.scorer, Likeness):
             return self.scorer.scores(vectors)
         others = [
             in_chunks(self.space, Faces(resized(faces.maps, factor), faces.photos, faces.filled))
@@ -73,6 +73,12 @@ class Trained:
             gain = self.plain.scorer.spread / self.fused.scorer.spread
             scores[both] = self.plain.threshold + gain * (scores[both] - self.fused.threshold)
         return best, scores
+
+    def match_together(self, frames: Faces) -> Doubles:
+        """One score for each person, from the shape of several frames of one."""
+        assert isinstance(self.plain.space, EmbeddedSpace)
+        one = self.plain.space.pooled(frames, np.zeros(len(frames), int))
+        return self.plain.scorer.scores(one)[0]
 
     @property
     def guessed_scale_cost(self) -> float:
@@ -113,7 +119,7 @@ def _matchers(
         return [by_distance(PhotoSpace.learn(*settings))]
     if embedder:
         space = EmbeddedSpace.learn(embedder, gallery, background)
-        likeness = Likeness(space.centres(gallery))
+        likeness = Likeness(space.pooled(gallery.faces, gallery.owners))
         shape = Learned(space, likeness.by_distance())
         plain = Matcher(space, likeness, likeness.threshold(far), None), np.empty(0)
     else:

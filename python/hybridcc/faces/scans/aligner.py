@@ -43,6 +43,11 @@ class Aligner:
             poses[0], float(expit(best[LOGIT])), float(np.exp(SIZE_STEP * best[LOG_SIZE]))
         )
 
+    def size_of(self, points: Floats) -> float:
+        """Of a face whose points are in its own frame."""
+        cells = _core.occupancy(_core.thin(points, SPACING_MM), np.eye(4, 3, dtype=np.float32))
+        return float(np.exp(SIZE_STEP * self.tower.run(single_engine(), cells)[0, LOG_SIZE]))
+
 
 @cache
 def aligner() -> Aligner:

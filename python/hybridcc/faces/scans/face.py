@@ -23,6 +23,7 @@ class Face:
     axes: Doubles  # The face's x, y and z, as rows, in the scan's coordinates.
     origin: Doubles
     mm_per_unit: float
+    size: float = 1.0  # Against a typical adult's face, roughly.
 
     def to_scan(self, points: Array) -> Doubles:
         """From the face's frame in millimetres to the scan's own coordinates."""

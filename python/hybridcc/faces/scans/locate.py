@@ -75,7 +75,9 @@ def locate(points: Array, units: str | float | None = None) -> Face:
     if _coverage(seen := support > 0.3) < _LEAST_COVERAGE:
         raise NoFaceError(PARTIAL_FACE)
     origin = pose[3].astype(np.float64) / found.mm_per_unit + found.cloud.centre
-    return Face(depth, seen, pose[:3].astype(np.float64), origin, found.mm_per_unit)
+    return Face(
+        depth, seen, pose[:3].astype(np.float64), origin, found.mm_per_unit, found.alignment.size
+    )
 
 
 def _searches(whole: Cloud, candidates: list[float]) -> Iterator[_Search]:

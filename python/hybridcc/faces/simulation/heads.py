@@ -97,9 +97,13 @@ def read_heads(path: str | PathLike[str]) -> HeadModel:
             raise ValueError("it needs modes of identity and of expression that fit its mesh")
         if not all(np.isfinite(a).all() for a in (mean, identity, expression, mean[triangles])):
             raise ValueError("its numbers are not finite")
+        if triangles.shape[1:] != (3,) or triangles.min() < 0:
+            raise ValueError("each triangle must be three vertices' numbers, from 0")
+        if not 100 < np.ptp(mean[:, 0]) < 600 or mean[:, 2].max() > mean[tip, 2] + 20:
+            raise ValueError("it must be in millimetres, and look along z")
         corners = np.ascontiguousarray(triangles, np.int32)
         return HeadModel(mean - mean[tip], corners, identity, expression, tuple(map(str, names)))
-    except (ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path}: this is not a head model ({error})") from error
 
 

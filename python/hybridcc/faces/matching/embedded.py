@@ -14,6 +14,7 @@ from hybridcc.io.archive import checked
 from hybridcc.parallel import Workers
 
 _GOOD = 0.75  # A scan of lower quality has all its likenesses scaled down.
+_RESTORED = 0.8
 _DAMPING, _PRIOR_SCANS = 60, 30
 
 
@@ -34,14 +35,6 @@ def with_all_vectors(workers: Workers, embedder: Embedder, gallery: Gallery) -> 
     return gallery.with_vectors(workers.comm.concatenate(embedded(embedder, mine)))
 
 
-def pooled(vectors: Floats, owners: Indices) -> Doubles:
-    """For each person. Better scans count for more, and the quality is that of the best."""
-    qualities = np.linalg.norm(vectors, axis=1)
-    best = np.zeros(owners.max() + 1)
-    np.maximum.at(best, owners, qualities)
-    return with_lengths(means(vectors / (1 - qualities[:, None] ** 2), owners), best)
-
-
 @dataclass(frozen=True)
 class EmbeddedSpace:
     """Vectors have a length of 1, or less if their scan is poor."""
@@ -51,16 +44,21 @@ class EmbeddedSpace:
     noise_mm: float
 
     def __call__(self, faces: Faces) -> Floats:
-        return self._placed(embedded(self.embedder, faces))
-
-    def _placed(self, vectors: Array) -> Floats:
+        vectors = embedded(self.embedder, faces)
         trust = np.sqrt(np.linalg.norm(vectors, axis=1) / _GOOD).clip(max=1)
         return with_lengths(vectors - vectors @ self.damping @ self.damping.T, trust)
 
-    def centres(self, gallery: Gallery) -> Doubles:
-        return np.asarray(
-            self._placed(pooled(embedded(self.embedder, gallery.faces), gallery.owners)), float
+    def pooled(self, faces: Faces, owners: Indices) -> Doubles:
+        """A vector for each person, in which better scans count for more."""
+        vectors, qualities = self(faces), np.linalg.norm(embedded(self.embedder, faces), axis=1)
+        weights = (qualities / (1 - qualities**2))[:, None]
+        mean = means(weights * vectors, owners) / means(weights, owners)
+        # An average has less noise, so strangers are more like it too. It gets back only a part of
+        # the length that its scans' disagreement took.
+        whole = means(weights * np.linalg.norm(vectors, axis=1)[:, None], owners) / means(
+            weights, owners
         )
+        return mean * (whole / (np.linalg.norm(mean, axis=1)[:, None] + 1e-12)) ** _RESTORED
 
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
         return Faces(rescan(faces.maps, self.noise_mm, rng), faces.photos, faces.filled)
