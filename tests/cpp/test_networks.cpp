@@ -5,6 +5,7 @@
 #include "nn/backprop.hpp"
 #include "nn/binarise.hpp"
 #include "nn/hopfield.hpp"
+#include "nn/local.hpp"
 #include "nn/radial.hpp"
 #include "support.hpp"
 
@@ -83,6 +84,31 @@ Results hopfield(const simd::Kernels& kernels, const Context& context) {
   return all;
 }
 
+// Linear layers are their own oracle: the sum of deltas · values is also that of gradient ·
+// weights.
+void test_local_layers(const simd::Kernels& kernels, bool shared) {
+  const Tiling tiling{{7, 6, 5}, 3, 3, 2, 1};
+  const auto weights = random_matrix((1 + tiling.depth()) * (shared ? 1 : tiling.count()), 32);
+  const auto inputs = random_matrix(150, tiling.image.size());
+  const auto deltas = random_matrix(150, 32 * tiling.count(), 0.01f);
+  const Matrix<float> values(150, deltas.cols), slopes(150, deltas.cols), back(150, inputs.cols);
+  const Matrix<std::int32_t> gradient(weights.rows, 32);
+  const LocalLayer layer{tiling, weights, simd::Activation::identity};
+  local_forward(kernels, threads(3), layer, inputs, values, slopes);
+  local_backward(kernels, threads(3), layer, inputs, deltas, slopes, gradient, back);
+  const auto inner = [](const auto& a, const auto& b) {
+    return std::inner_product(a.data, a.data + a.rows * a.cols, b.data, 0.0);
+  };
+  double biases = 0;
+  for (Index row = 0; row < weights.rows; row += 1 + tiling.depth()) {
+    biases = std::inner_product(weights[row], weights[row] + 32, gradient[row], biases);
+  }
+  const double total = inner(deltas, values);
+  CHECK(std::abs(total) > 0.01 &&
+        near(inner(weights, gradient) / simd::kGradientScale, total, 1e-3));
+  CHECK(near(inner(back, inputs) + biases / simd::kGradientScale, total, 1e-3));
+}
+
 void test_a_failed_task_is_thrown() {
   bool thrown = false;
   try {
@@ -99,6 +125,7 @@ int main() {
   test_a_failed_task_is_thrown();
   for (const simd::Kernels* kernels : levels()) {
     for (const bool convolves : {false, true}) test_backprop(*kernels, convolves);
+    for (const bool shared : {false, true}) test_local_layers(*kernels, shared);
     check_threads_change_no_bit([&](const Context& c) { return radial(*kernels, c); });
     check_threads_change_no_bit([&](const Context& c) { return hopfield(*kernels, c); });
   }

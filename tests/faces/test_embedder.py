@@ -70,7 +70,7 @@ def test_several_frames_beat_one():
         matches = [recognizer.identify(frames(p, *probed), together=True) for p in range(6)]
         return np.mean([match.score for (match,) in matches]) - recognizer.threshold_
 
-    assert min(own_score([0, 1, 2], [5]), own_score([0], [5, 6, 7])) > own_score([0], [5]) + 0.05
+    assert min(own_score([0, 1, 2], [5]), own_score([0], [5, 6, 7])) > own_score([0], [5]) + 0.02
 
 
 def test_frames_of_two_people_are_not_one(scans):

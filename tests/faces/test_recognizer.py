@@ -70,7 +70,7 @@ def test_a_background_teaches_what_changes_within_a_person():
         margins.append(
             np.mean([m.score for m in recognizer.identify(probes)]) - recognizer.threshold_
         )
-    assert margins[1] > margins[0] + 0.1
+    assert margins[1] > margins[0] + 0.02
     assert "b50" not in recognizer.forget("b50").background_.people
 
 

@@ -16,6 +16,8 @@ from hybridcc.faces.scans.doubt import resized
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
 from support import photo
 
+FEATURES = ["range", "normals"]
+
 
 def scan(person, seed=0):
     return synthetic_scan(synthetic_face(person), np.random.default_rng([seed, person]))
@@ -58,14 +60,13 @@ def test_shared_padding_makes_nobody_alike():
         np.testing.assert_allclose(scores(filler), scores(51), atol=0.02)
 
 
-@pytest.mark.parametrize("features", [[], ["range", "normals"]])
-def test_filled_surface_is_no_evidence_in_a_probe_or_in_the_gallery(features, tmp_path):
+def test_filled_surface_is_no_evidence_in_a_probe_or_in_the_gallery(tmp_path):
     hole, generic = grid.Y > 5, generic_depth(grid.X, grid.Y).astype("f4")
     depth = np.where(hole, generic, locate(scan(0)).depth)
     others = [(f"p{i}", Template(locate(scan(i)).depth)) for i in range(1, 20)]
     for filled, answers in (None, ["p0", None]), (hole, [None, None]):
         gallery = Gallery.of([("p0", Template(depth, None, filled)), *others])
-        FaceRecognizer("nearest", features).add(gallery, Gallery()).save(
+        FaceRecognizer("nearest", FEATURES).add(gallery, Gallery()).save(
             tmp_path / "faces.hcc", force=True
         )
         opened = load(tmp_path / "faces.hcc")
@@ -73,15 +74,25 @@ def test_filled_surface_is_no_evidence_in_a_probe_or_in_the_gallery(features, tm
         assert named(opened.retrain(), Template(depth), Template(depth, None, hole)) == answers
 
 
-@pytest.mark.parametrize(("features", "least"), [([], 0.02), (["range", "normals"], 0.1)])
-def test_a_mirrored_half_counts_for_less_than_a_seen_one(scans, features, least):
-    recognizer = FaceRecognizer(features=features).add(
-        load(scans / "faces.hcc").gallery_, Gallery()
-    )
-    depth = locate(scan(3)).depth
-    looks = [Template(depth, None, filled) for filled in (None, grid.X < -8)]
-    whole, half = recognizer._trained.match(Faces.of(looks))[1][:, 3]
-    assert whole > half + least
+def test_embedded_strangers_with_the_same_hole_are_not_alike():
+    def holed(person):
+        depth = np.where(grid.Y > 5, generic_depth(grid.X, grid.Y), locate(scan(person)).depth)
+        return Template(depth.astype("f4"), None, grid.Y > 5)
+
+    recognizer = FaceRecognizer().add(Gallery.of([("p0", holed(0))]), Gallery())
+    assert named(recognizer, *map(holed, range(1, 16))) == [None] * 15
+
+
+@pytest.fixture(scope="module")
+def by_features(scans):
+    return FaceRecognizer("nearest", FEATURES).add(load(scans / "faces.hcc").gallery_, Gallery())
+
+
+def test_a_mirrored_half_counts_for_less_than_a_seen_one(by_features):
+    face = locate(scan(3))
+    looks = [Template(face.depth, None, filled) for filled in (None, grid.X < -8)]
+    whole, half = by_features._trained.match(Faces.of(looks))[1][:, 3]
+    assert whole > half + 0.1
 
 
 def test_a_face_of_the_wrong_size_does_not_go_to_the_smallest_person():
@@ -101,16 +112,15 @@ def test_a_face_of_the_wrong_size_does_not_go_to_the_smallest_person():
     assert accepted(people + 0.3 * strangers, step, -step) == 1
 
 
-def test_resizing_a_map_is_like_resizing_its_scan():
-    true, small = (locate(scan(0) * factor, "mm").depth[None] for factor in (1, 0.8))
-    before, after = (
-        np.abs(m - true)[0, grid.CENTRAL].mean() for m in (small, resized(small, 1.25))
-    )
-    assert after < 0.5 * before
+def test_resizing_a_map_is_like_resizing_its_scan(by_features):
+    space, points = by_features._trained.plain.space, scan(0)
+    true, small = (locate(points * factor, "mm").depth[None] for factor in (1, 0.8))
+    before, after = (space.of_maps(m) - space.of_maps(true) for m in (small, resized(small, 1.25)))
+    assert np.linalg.norm(after) < 0.5 * np.linalg.norm(before)
 
 
 def test_a_guessed_scale_lowers_the_score_and_a_given_one_does_not(scans):
-    recognizer, points = load(scans / "faces.hcc"), scan(3) * 4
+    recognizer, points = load(scans / "faces.hcc"), scan(3, 1) * 4
     (guessed,) = recognizer.identify(points)
     recognizer.units = locate(points).mm_per_unit
     (given,) = recognizer.identify(points)

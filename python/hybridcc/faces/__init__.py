@@ -1,5 +1,6 @@
 """Face recognition in 3D scans and photos."""
 
+from hybridcc.faces.decisions import Match
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.embedding.training import train_embedder
 from hybridcc.faces.errors import NoFaceError
@@ -7,7 +8,7 @@ from hybridcc.faces.evaluation import Evaluation, evaluate
 from hybridcc.faces.photos.features import Eigenfaces, FineGradients, OrientationMap
 from hybridcc.faces.photos.locate import find_faces
 from hybridcc.faces.photos.portrait import Portrait
-from hybridcc.faces.recognizer import FaceRecognizer, Match
+from hybridcc.faces.recognizer import FaceRecognizer
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.features import (
     CircularProfiles,

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Indices
+from hybridcc.faces.decisions import Match
 from hybridcc.faces.reader import Detection
-from hybridcc.faces.recognizer import FaceRecognizer, Match, closest_name
+from hybridcc.faces.recognizer import FaceRecognizer, closest_name
 from hybridcc.faces.sources import People, person_name
 
 log = logging.getLogger(__name__)

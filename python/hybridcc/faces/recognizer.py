@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from hybridcc.arrays import Doubles
 from hybridcc.faces.database import Database
+from hybridcc.faces.decisions import Comparison, Decisions, Match
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.enrolment import Enrolment, check_count
-from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.gallery import Gallery
 from hybridcc.faces.matching.classifier import MODELS, new_network
-from hybridcc.faces.matching.embedded import embedded, with_all_vectors
+from hybridcc.faces.matching.embedded import with_all_vectors
 from hybridcc.faces.matching.matcher import Trained, train
 from hybridcc.faces.packing import Stored, pack, unpack
 from hybridcc.faces.photos import features as photo_features
@@ -29,29 +29,6 @@ from hybridcc.parallel import Workers, communicator
 log = logging.getLogger(__name__)
 
 _SAVED = ("model", "features", "reduction", "far", "random_state")
-
-
-@dataclass(frozen=True)
-class Match:
-    """What was decided about one face. It is true only if the status is "match"."""
-
-    file: str
-    status: Literal["match", "unknown", "failed"]
-    identity: str | None = None  # Only for a match.
-    best_match: str | None = None  # The nearest person, match or not.
-    score: float | None = None  # Higher is better.
-    reason: str | None = None  # Why it failed.
-    box: tuple[int, ...] | None = None  # In a photo: the left, top, right and bottom of the head.
-    quality: float | None = None  # Of a scan, from 0 to 1.
-
-    def __bool__(self) -> bool:
-        return self.status == "match"
-
-
-class Comparison(NamedTuple):
-    matches: list[Match]
-    scores: Doubles  # For each face and person; NaN where it failed.
-    readings: list[Detection | None]
 
 
 @dataclass
@@ -183,12 +160,12 @@ class FaceRecognizer:
             raise ValueError(
                 f"the background must be of {everyone.faces.modality}, as the gallery is"
             )
-        earlier = self._trained
-        if earlier and gallery.people:
-            self._question(earlier, gallery)
+        first, speaks = self._trained is None, self.comm is None or self.comm.rank == 0
+        if speaks and gallery.people and not first:
+            self._decisions().question(gallery)
         self._retrain(everyone, others)
-        if self._trained and not earlier:
-            self._question(self._trained, self.gallery_, first=True)
+        if speaks and gallery.people and first:
+            self._decisions().question(self.gallery_, first)
         return self
 
     def forget(self, person: str) -> Self:
@@ -211,24 +188,7 @@ class FaceRecognizer:
         if together and self._trained and not self.embedder_:
             raise ValueError("only scans that an embedder describes can be taken together")
         found = self.compare(sources, one_face=together)
-        return [self._as_one(found)] if together and found.matches else found.matches
-
-    def _as_one(self, frames: Comparison) -> Match:
-        """It carries the file of the frame that is most like the best match."""
-        assert self._trained is not None
-        usable = {i: reading for i, reading in enumerate(frames.readings) if reading}
-        if len(usable) < 2:
-            return frames.matches[min(usable, default=0)]
-        if len(names := sorted({match.identity or "" for match in frames.matches if match})) > 1:
-            reason = f"the frames show different people, {names[0]!r} and {names[1]!r}"
-            log.warning("%s", reason)
-            return Match(frames.matches[0].file, "failed", reason=reason)
-        scores = self._trained.match_together(Faces.of([r.look for r in usable.values()]))
-        if any(reading.scale_guessed for reading in usable.values()):
-            scores -= self._trained.guessed_scale_cost
-        best = int(scores.argmax())
-        match = frames.matches[frame := int(np.nanargmax(frames.scores[:, best]))]
-        return self._decide(match.file, usable[frame], best, scores[best], match.quality)
+        return [self._decisions().as_one(found)] if together and found.matches else found.matches
 
     def verify(self, person: str, source: Sources) -> Match:
         """Whether one file shows this person. The score is for them, whoever the best match is."""
@@ -244,53 +204,27 @@ class FaceRecognizer:
 
     def compare(self, sources: Sources, one_face: bool = True) -> Comparison:
         """Without `one_face`, a photo of several faces has a row for each."""
-        if self._trained is None:
-            raise ValueError("nobody is enrolled")
+        decisions = self._decisions()
         self._check_current()
         workers = Workers(self.comm, self.n_threads)
         with workers.comm.together():
             found = self.finder().sources(sources)
         modality = self.gallery_.faces.modality
-        reader = Reader(modality, self.units, self.intrinsics, bool(self._trained.fused), one_face)
+        reader = Reader(
+            modality, self.units, self.intrinsics, bool(decisions.trained.fused), one_face
+        )
         rows: list[tuple[str, Detection | str]] = []
         for source, result in zip(found, reader.read_all(workers, found), strict=True):
             rows += [
                 (source.label(modality), r)
                 for r in ([result] if isinstance(result, str) else result)
             ]
+        return decisions.of_each(rows)
 
-        scores = np.full((len(rows), len(self.gallery_.people)), np.nan)
-        best, quality = np.zeros(len(rows), int), np.full(len(rows), np.nan)
-        usable = {i: row.look for i, (_, row) in enumerate(rows) if isinstance(row, Detection)}
-        for start in range(0, len(usable), 1000):
-            some = list(usable)[start : start + 1000]
-            faces = Faces.of([usable[i] for i in some])
-            if self.embedder_:
-                faces = replace(faces, vectors=(vectors := embedded(self.embedder_, faces)))
-                quality[some] = np.linalg.norm(vectors, axis=1)
-            best[some], scores[some] = self._trained.match(faces)
-        for i, (_, row) in enumerate(rows):
-            if isinstance(row, Detection) and row.portrait and not row.face:
-                best[i], scores[i] = self._trained.reconsider(row.portrait, best[i], scores[i])
-            if isinstance(row, Detection) and row.scale_guessed:
-                scores[i] -= self._trained.guessed_scale_cost
-        matches = [
-            self._decide(file, reading, best[i], scores[i, best[i]], quality[i])
-            for i, (file, reading) in enumerate(rows)
-        ]
-        return Comparison(
-            matches, scores, [r if isinstance(r, Detection) else None for _, r in rows]
-        )
-
-    def _decide(
-        self, file: str, reading: Detection | str, best: int, score: float, quality: Any
-    ) -> Match:
-        if isinstance(reading, str):
-            return Match(file, "failed", reason=reading)
-        name, box = self.gallery_.people[best], reading.portrait.box if reading.portrait else None
-        known = None if np.isnan(quality) else float(quality)
-        match = Match(file, "unknown", None, name, float(score), box=box, quality=known)
-        return replace(match, status="match", identity=name) if score >= self.threshold_ else match
+    def _decisions(self) -> Decisions:
+        if self._trained is None:
+            raise ValueError("nobody is enrolled")
+        return Decisions(self._trained, self.gallery_.people)
 
     def finder(self) -> Finder:
         return Finder(self.modality_, self.intrinsics is not None)
@@ -353,21 +287,6 @@ class FaceRecognizer:
     def _check_current(self) -> None:
         if self._trained is not None and self._settings() != self._trained_with:
             raise ValueError("parameters have changed since training; call retrain() first")
-
-    def _question(self, trained: Trained, new: Gallery, first: bool = False) -> None:
-        """Warn of two people under one name, and of one person under two."""
-        if self.comm is not None and self.comm.rank > 0:
-            return
-        people, noun = self.people_, new.faces.modality[:-1]
-        for name, best, scores in zip(new.names.tolist(), *trained.match(new.faces), strict=True):
-            match = people[best] if scores[best] >= self.threshold_ else None
-            if first:
-                if people[best] != name:
-                    log.warning("a %s of %r looks more like %r", noun, name, people[best])
-            elif match not in (name, None):
-                log.warning("a new %s of %r matches %r, who is already enrolled", noun, name, match)
-            elif match is None and name in people:
-                log.warning("%r is already enrolled, and a new %s does not match them", name, noun)
 
     def _retrain(self, gallery: Gallery, background: Gallery) -> Self:
         self.check_parameters()
