@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 BATCH_PEOPLE = 128
 _HIDDEN = Plan(32, 4, 2, True), Plan(64, 3, 2, True), Plan(64, 3, 2, True), Plan(256)
 _RATE, _DECAY, _DROPOUT = 0.04, 2, 0.25
+_SHRINKAGE = 0.5  # Of every block after the first, whose corrections are partly noise.
 _REAL_SHARE = 4  # One person in this many is a real one, if there are enough of those.
 
 
@@ -76,4 +77,6 @@ def train_block(
         descent.step(passes, features.block_deltas(found.deltas[first : first + batch.fine.size]))
         if step % 200 == 0 and comm.rank == 0:
             log.info("step %d of %d: loss %.3f", step, steps, found.losses.mean())
+    if network.blocks:
+        block.weights[-1][:] *= _SHRINKAGE
     return network.with_blocks(*network.blocks, block.rounded())

@@ -23,7 +23,8 @@ def embedded(embedder: Embedder, faces: Faces) -> Floats:
     if faces.vectors is None:
         return embedder.embed(faces.maps, faces.seen)
     vectors, new = faces.vectors.copy(), np.flatnonzero(~faces.vectors.any(axis=1))
-    vectors[new] = embedder.embed(faces.maps[new], faces[new].seen)
+    if len(new):
+        vectors[new] = embedder.embed(faces.maps[new], faces[new].seen)
     return vectors
 
 

@@ -37,7 +37,7 @@ class Aligner:
         cloud, engine = _core.thin(points, SPACING_MM), single_engine()
         for share in 1 / 2, 1 / 2, 1 / 2, 0, 0:
             outputs = self.tower.run(engine, _core.occupancy(cloud, poses))
-            kept = np.argsort(-outputs[:, LOGIT])[: 1 + int(share * len(poses))]
+            kept = np.argsort(-outputs[:, LOGIT])[: max(1, round(share * len(poses)))]
             poses, best = moved(poses[kept], MOTION_MM * outputs[kept, MOTION]), outputs[kept[0]]
         return Alignment(
             poses[0], float(expit(best[LOGIT])), float(np.exp(SIZE_STEP * best[LOG_SIZE]))

@@ -12,6 +12,7 @@ from hybridcc.faces.errors import NoFaceError
 
 _LEAST_POINTS = 300
 _MOST_PIECES = 4
+_MIXER = np.array([1, np.e, np.pi]) / 8  # Makes one number of a point, which is quicker to sort.
 
 
 class Cloud:
@@ -25,7 +26,8 @@ class Cloud:
         if (count := len(self.points)) < _LEAST_POINTS:
             raise NoFaceError(f"it has only {count} points, and a face needs {_LEAST_POINTS}")
         # Some scanners write every missing point as the origin, or as one huge number.
-        some = np.unique(self.points[:: 1 + count // 1000], axis=0)
+        some = self.points[:: 1 + count // 1000]
+        some = some[np.unique(some @ _MIXER, return_index=True)[1]]
         self.centre = np.median(some, axis=0)
         self.radius = float(np.median(np.linalg.norm(some - self.centre, axis=1)))
         if not 1e-9 < self.radius < 1e9:

@@ -46,6 +46,6 @@ def filling_variance(embed: Callable[[Floats], Floats], maps: Floats, seen: Arra
 
 
 def resized(maps: Floats, factor: float) -> Floats:
-    """The faces at another size, about the middle of the part that registration holds still."""
+    """The faces at another size, about the nose tip, which the aligner holds still."""
     shift = 1 - 1 / factor
-    return factor * (warp(maps, shift * grid.X, shift * (grid.Y - 25)) + 22) - 22
+    return factor * warp(maps, shift * grid.X, shift * grid.Y)

@@ -25,10 +25,11 @@ _FARTHEST_MM = 20_000
 # The aligner's confidence that ends a search, and the least that will do when all has been tried.
 _CLEAR, _PLAUSIBLE = 0.9, 0.5
 # Likely noses to try, and poses that the aligner gets. Hair and shoulders have many false noses.
-_QUICK, _RESIZED, _WIDE, _THOROUGH = (12, 10), (24, 16), (60, 32), (200, 64)
+_QUICK, _MODEST, _WIDE, _THOROUGH = (5, 4), (24, 16), (60, 32), (200, 64)
 # The radius of a cloud that is anything from a bare face to a person's upper half.
 _PERSON_MM = (34, 340)
 _LEAST_COVERAGE = 0.6
+_SPACING_MM = 2.2  # Closer points are averaged.
 
 _UPPER_FACE, _NOSE = upper_face(grid.X, grid.Y), bump(grid.X, grid.Y, 0, 10, 8, 14)
 _WHOLE = grid.CENTRAL & (grid.Y < 60)
@@ -65,7 +66,7 @@ def locate(points: Array, units: str | float | None = None) -> Face:
     found = _best(_searches(whole, _USUAL if units is None else [mm_per_unit_of(units)]))
     if units is None:
         scales = np.geomspace(260, 40, 9) / whole.radius
-        found = found or _best((whole, float(scale), _RESIZED) for scale in scales)
+        found = found or _best((whole, float(scale), _MODEST) for scale in scales)
         if found and not (found.mm_per_unit in _USUAL and abs(found.alignment.size - 1) < 0.2):
             found = _at_typical_size(found)
     if found is None or found.alignment.confidence < _PLAUSIBLE:
@@ -89,9 +90,10 @@ def _searches(whole: Cloud, candidates: list[float]) -> Iterator[_Search]:
         return [(cloud, scale, effort) for scale in person_sized or scales]
 
     yield from at_each_scale(whole, _QUICK)
+    yield from at_each_scale(whole, _MODEST)
     yield from at_each_scale(whole, _WIDE)
     pieces = whole.pieces()
-    for effort, clouds in (_QUICK, pieces), (_THOROUGH, [whole, *pieces]):
+    for effort, clouds in (_MODEST, pieces), (_THOROUGH, [whole, *pieces]):
         for cloud in clouds:
             yield from at_each_scale(cloud, effort)
 
@@ -113,7 +115,7 @@ def _in_mm(cloud: Cloud, mm_per_unit: float) -> Floats:
     points = (cloud.points - cloud.centre) * mm_per_unit
     if np.abs(points).max() > _FARTHEST_MM:
         points = points[np.abs(points).max(axis=1) <= _FARTHEST_MM]
-    return _core.thin(np.ascontiguousarray(points, np.float32), 1.5)
+    return _core.thin(np.ascontiguousarray(points, np.float32), _SPACING_MM)
 
 
 def _at_typical_size(found: _Found) -> _Found:
