@@ -176,10 +176,10 @@ def speed(scans: Path, large: Path) -> None:
 
 
 def training(scans: Path, large: Path) -> None:
-    """`faces train` with 1,000 people and one block, on ranks of one thread."""
+    """`faces train` with 400 people and one block, on ranks of one thread."""
     train = ["-m", "hybridcc", "faces", "train", "--heads", f"{DATA}/ict_face_model.npz"]
     with tempfile.TemporaryDirectory() as folder:
-        train += ["-o", path := f"{folder}/e.hcc", "--people=1000", "--blocks=1", "--threads=1"]
+        train += ["-o", path := f"{folder}/e.hcc", "--people=400", "--blocks=1", "--threads=1"]
         for ranks in 1, 2, 8:
             start = time.perf_counter()
             subprocess.run(

@@ -12,7 +12,7 @@ from hybridcc.parallel import Communicator
 
 _AXES = 128
 OUTPUTS = 2 * _AXES
-_MOST_PEOPLE = 8000
+MOST_PEOPLE = 8000
 _LENGTH = 2  # Of a typical output.
 # A variance that is added within a person: for all scans, and for fine ones.
 _FLOORS = 0.5, 0.1
@@ -23,7 +23,7 @@ def linear_start(comm: Communicator, simulated: Takes, real: Takes) -> FaceNetwo
 
     A collective call. Each rank has people of its own.
     """
-    takes = simulated[: _MOST_PEOPLE // comm.size] + real[: _MOST_PEOPLE // comm.size]
+    takes = simulated[: MOST_PEOPLE // comm.size] + real[: MOST_PEOPLE // comm.size]
     mean = comm.allreduce(takes.maps.sum(axis=(0, 1), dtype=np.float64)) / comm.allreduce(
         takes.fine.size
     )

@@ -12,7 +12,7 @@ from hybridcc.cascade.losses import Score
 from hybridcc.faces.embedding import blocks
 from hybridcc.faces.embedding.contrast import contrast
 from hybridcc.faces.embedding.dataset import TAKES, Takes
-from hybridcc.faces.embedding.direct import OUTPUTS, linear_start
+from hybridcc.faces.embedding.direct import MOST_PEOPLE, OUTPUTS, linear_start
 from hybridcc.faces.embedding.grading import graded
 from hybridcc.faces.embedding.network import FaceNetwork
 from hybridcc.faces.gallery import Faces
@@ -23,7 +23,13 @@ log = logging.getLogger(__name__)
 
 EPOCHS = 13
 _MOST_HELD_OUT = 600
+_FAR_OFF = 10**12  # A person's number that no block reaches.
 _HELD_OUT_EVERY = 5  # Of the real people.
+
+
+def linear_people(people: int) -> int:
+    """The linear start's own. It needs none if it would use few of the first block's `people`."""
+    return 0 if people >= 3 * MOST_PEOPLE else min(people, MOST_PEOPLE)
 
 
 class Config(NamedTuple):
@@ -58,10 +64,14 @@ class FaceGrowth:
     population: Population
     real: Sequence[Faces]
     holds_out: bool = True
-    _first_people: Takes | None = None  # The linear start's, which the first block uses again.
+    _first_people: Takes | None = None
 
     def linear_start(self) -> FaceNetwork:
-        self._first_people = takes = self._simulated(0)
+        if not (count := linear_people(self.config.people)):
+            self._first_people = takes = self._simulated(0)
+        else:
+            own = range(_FAR_OFF, _FAR_OFF + count)
+            takes = Takes.simulated(self.workers, self.population, own, "the linear start")
         real = Takes.drawn(self._own_real, np.random.default_rng(self.population.seed))
         return graded(self.workers, linear_start(self.workers.comm, takes, real), takes)
 

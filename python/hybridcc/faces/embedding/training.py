@@ -11,8 +11,9 @@ from hybridcc.cascade.model import ROUND
 from hybridcc.cascade.stopping import Stopping
 from hybridcc.encoding.rows import digest
 from hybridcc.faces.embedding.checkpoint import Checkpoint
+from hybridcc.faces.embedding.direct import MOST_PEOPLE
 from hybridcc.faces.embedding.embedder import Embedder
-from hybridcc.faces.embedding.growth import Config, FaceGrowth
+from hybridcc.faces.embedding.growth import Config, FaceGrowth, linear_people
 from hybridcc.faces.enrolment import Enrolment, where
 from hybridcc.faces.gallery import Faces
 from hybridcc.faces.simulation.heads import read_heads
@@ -92,7 +93,7 @@ def train_embedder(
 
     site, earlier = (
         FaceGrowth(workers, config, population, real),
-        base.simulated_people if base else 0,
+        base.simulated_people if base else linear_people(people),
     )
     with one_blas_thread():
         state = State(
@@ -105,7 +106,7 @@ def train_embedder(
         for _ in grow(state, site, site):
             network, history = state.best.network, [entry.copy() for entry in state.history]
             added = len(network.blocks) - (config.blocks - blocks)
-            simulated = earlier + people * (added if base else max(1, added))
+            simulated = (earlier + people * added) or MOST_PEOPLE
             embedder = Embedder(network, history, state.stop_reason, simulated, len(real))
             if saver:
                 saver.write(embedder)
