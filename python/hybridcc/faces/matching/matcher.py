@@ -151,7 +151,7 @@ def train(
     matchers = []
     for matcher, start in workers.comm.broadcast(found):
         # An embedder is a cascade already, and one that no new person makes grow again.
-        grown = isinstance(matcher.space, EmbeddedSpace) and isinstance(network, CascadeClassifier)
+        grown = embedder is not None and isinstance(network, CascadeClassifier)
         if network is not None and not grown and len(gallery.people) > 1:
             photos = not isinstance(matcher.space, ShapeSpace)
             classifier = FaceClassifier.learn(
