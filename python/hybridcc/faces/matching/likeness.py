@@ -12,7 +12,7 @@ from hybridcc.faces.matching.scoring import Scorer
 
 # Two strangers' likeness, after Fisher's transformation. Its mean is below the first on usual
 # scanners, one pair in a hundred reaches the third, and each rise makes that e times rarer.
-_MEAN, _DEVIATION, _ONE_IN_100, _RISE = 0.18, 0.14, 0.51, 0.036
+_MEAN, _DEVIATION, _ONE_IN_100, _RISE = 0.18, 0.14, 0.57, 0.023
 _PRIOR_PEOPLE = 400  # Against a gallery's own tail, those count as this many people.
 _TAIL = 0.9  # The best of many likenesses thins out faster than a Gumbel distribution.
 _KINSHIP = 1.5  # Where the mean is higher, the tail is higher by this many times as much.
