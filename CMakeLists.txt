@@ -72,7 +72,9 @@ add_library(engine STATIC
   csrc/nn/hopfield.cpp
   csrc/nn/inputs.cpp
   csrc/nn/local.cpp
-  csrc/nn/radial.cpp)
+  csrc/nn/radial.cpp
+  csrc/trees/boost.cpp
+  csrc/trees/forest.cpp)
 foreach(level IN LISTS levels)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${level}>)
 endforeach()
@@ -83,7 +85,7 @@ if(SKBUILD)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
     csrc/bindings/module.cpp csrc/bindings/networks.cpp csrc/bindings/geometry.cpp
-    csrc/bindings/local.cpp)
+    csrc/bindings/local.cpp csrc/bindings/trees.cpp)
   target_link_libraries(_core PRIVATE engine)
   install(TARGETS _core DESTINATION hybridcc)
   include(csrc/cuda/module.cmake)

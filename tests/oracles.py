@@ -31,7 +31,15 @@ def with_ones(x):
     return np.column_stack([np.ones(len(x)), x])
 
 
-def trained_block(start, x, targets, frozen, batches):
+# Each regression loss, and its derivative by the output.
+LOSSES = {
+    "squared_error": (_core.Loss(), lambda z, y: z - y),
+    "poisson": (_core.Loss("poisson"), lambda z, y: np.exp(z) - y),
+    "quantile": (_core.Loss("quantile", 0.8), lambda z, y: (z > y) - 0.8),
+}
+
+
+def trained_block(start, x, targets, frozen, batches, loss="squared_error"):
     """All three kinds of weights after SETTINGS, with a smoothing of 0.1 and a shrinkage of 0.5."""
     wanted, outputs = [array.astype(float) for array in start], frozen.shape[1]
     means, squares = ([np.zeros_like(array) for array in wanted] for _ in range(2))
@@ -43,7 +51,7 @@ def trained_block(start, x, targets, frozen, batches):
         if targets.ndim == 1:
             errors = softmax(sums, axis=1) - 0.9 * np.eye(outputs)[targets[rows]] - 0.1 / outputs
         else:
-            errors = sums - targets[rows]
+            errors = LOSSES[loss][1](sums, targets[rows])
         errors *= counts[:, None] / len(batch)
         gradients = with_ones(x[rows]).T @ (errors @ v.T * slopes), hidden.T @ errors, errors.sum(0)
         for i, (peak, penalised) in enumerate([(0.02, 1), (0.03, 1), (0.03, 0)]):
@@ -54,3 +62,20 @@ def trained_block(start, x, targets, frozen, batches):
             step = means[i] / (1 - 0.8**t) / (np.sqrt(squares[i] / (1 - 0.9**t)) + 1e-2)
             wanted[i] = wanted[i] * (1 - rate * 0.1 * penalised) - rate * step
     return wanted
+
+
+def block_for_a_loss(loss):
+    """Inputs, targets, the arguments of a block after zero outputs, and its trained weights."""
+    rng = np.random.default_rng(0)
+    x, targets, batches = (
+        normal(rng, 60, 5),
+        np.abs(normal(rng, 60, 2)),
+        rng.integers(60, size=(4, 9)),
+    )
+    start = [normal(rng, 6, 8) / 4, normal(rng, 8, 2) / 4, normal(rng, 2) / 4]
+    wanted = trained_block(start, x, targets, np.zeros((60, 2)), batches, loss)
+    block = dict(zip(("units", "output", "bias"), start, strict=True))
+    options = dict(
+        loss=LOSSES[loss][0], smoothing=0, batches=batches, settings=SETTINGS, shrinkage=0.5
+    )
+    return x, targets, options | block, dict(zip(block, wanted, strict=True))

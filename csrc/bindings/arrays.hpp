@@ -43,9 +43,15 @@ std::vector<View<T>> views(const std::vector<py::array>& arrays) {
   return all;
 }
 
-inline nn::Goal goal(const py::array& targets, float smoothing) {
+// Calls call(view) with the table in its own precision.
+template <class Call>
+void with_table(const py::array& table, Call call) {
+  holds<float>(table) ? call(view<const float>(table)) : call(view<const double>(table));
+}
+
+inline nn::Goal goal(const py::array& targets, float smoothing, simd::Loss loss = {}) {
   if (holds<std::int32_t>(targets)) return {span<const std::int32_t>(targets), {}, smoothing};
-  return {{}, view<const float>(targets)};
+  return {{}, view<const float>(targets), 0, loss};
 }
 
 inline nn::Source source(const py::array& array) {

@@ -52,14 +52,15 @@ PYBIND11_MODULE(_cuda, m) {
           "train_block",
           [](const cuda::Store& store, const Engine& e, float smoothing, py::array batches,
              const nn::BlockSettings& settings, py::array units, py::array output, py::array bias,
-             float shrinkage, int side) {
+             float shrinkage, int side, simd::Loss loss) {
             const nn::Block block{
                 view<float>(units), view<float>(output), view<float>(bias), {}, shrinkage};
             return without_gil(std::mem_fn(&cuda::Store::train_block), store, e.context,
-                               view<const std::int64_t>(batches), smoothing, settings, block, side);
+                               view<const std::int64_t>(batches), smoothing, loss, settings, block,
+                               side);
           },
           "engine"_a, py::kw_only(), "smoothing"_a, "batches"_a, "settings"_a, "units"_a,
-          "output"_a, "bias"_a, "shrinkage"_a, "side"_a = 0);
+          "output"_a, "bias"_a, "shrinkage"_a, "side"_a = 0, "loss"_a = simd::Loss{});
 }
 
 }  // namespace hybridcc::bindings

@@ -3,6 +3,7 @@
 
 #include "base/shared_sum.hpp"
 #include "bindings/engine.hpp"
+#include "bindings/forest.hpp"
 #include "nn/block.hpp"
 #include "nn/classic.hpp"
 #include "nn/draw.hpp"
@@ -17,10 +18,11 @@ nn::Patterns patterns(const py::array& rows, const py::array& weights, const py:
   return {span<const std::int64_t>(rows), span<const float>(weights), view<const float>(values)};
 }
 
-// Calls call(view) with the table in its own precision.
-template <class Call>
-void with_table(const py::array& table, Call call) {
-  holds<float>(table) ? call(view<const float>(table)) : call(view<const double>(table));
+simd::Loss::Kind loss_kind(const std::string& name) {
+  if (name == "squared_error") return simd::Loss::squared_error;
+  if (name == "poisson") return simd::Loss::poisson;
+  if (name == "quantile") return simd::Loss::quantile;
+  throw std::invalid_argument("unknown loss " + name);
 }
 
 // Calls call(view) with floats or quantised rows.
@@ -97,16 +99,21 @@ struct Predictor {
   std::vector<double> centre, gain;
   std::vector<float> low, high;
   std::vector<const nn::Layer*> layers;
+  const Forest* forest;  // Or null. Its trees are added to the last outputs.
 
   py::array run(const Engine& e, const py::array& table) const {
     require(table.ndim() == 2 && !layers.empty() && gain.size() == centre.size() &&
-                low.size() == centre.size() && high.size() == centre.size(),
+                low.size() == centre.size() && high.size() == centre.size() &&
+                (!forest || forest->width == std::ssize(centre)),
             "the table or the scaling has the wrong shape");
     const py::array_t<float> out({table.shape(0), layers.back()->weights.cols});
     const simd::Columns columns{centre.data(), gain.data(), low.data(), high.data(),
                                 std::ssize(centre)};
     with_table(table, [&]<class T>(View<const T> values) {
       without_gil(nn::predict<T>, e.kernels, e.context, values, columns, layers, view<float>(out));
+      if (forest)
+        without_gil(trees::add_scaled<T>, e.kernels, e.context, forest->trees, forest->bins, values,
+                    columns, view<float>(out));
     });
     return out;
   }
@@ -115,8 +122,9 @@ struct Predictor {
 void bind_forward(py::module_& m) {
   py::class_<Predictor>(m, "Predictor")
       .def(py::init<std::vector<double>, std::vector<double>, std::vector<float>,
-                    std::vector<float>, std::vector<const nn::Layer*>>(),
-           "centre"_a, "gain"_a, "low"_a, "high"_a, "layers"_a, py::keep_alive<1, 6>())
+                    std::vector<float>, std::vector<const nn::Layer*>, const Forest*>(),
+           "centre"_a, "gain"_a, "low"_a, "high"_a, "layers"_a, "forest"_a = py::none(),
+           py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
       .def("run", &Predictor::run, "engine"_a, "table"_a);
   py::class_<nn::Layer>(m, "Layer")
       .def(py::init(
@@ -145,6 +153,10 @@ void bind_forward(py::module_& m) {
 }
 
 void bind_block(py::module_& m) {
+  py::class_<simd::Loss>(m, "Loss").def(py::init([](const std::string& name, float level) {
+                                          return simd::Loss{loss_kind(name), level};
+                                        }),
+                                        "name"_a = "squared_error", "level"_a = 0.5f);
   py::class_<nn::Descent>(m, "Descent")
       .def(py::init<float, float, float, float, float, Index, bool>(), py::kw_only(), "decay"_a,
            "ridge"_a, "beta1"_a, "beta2"_a, "epsilon"_a, "warmup"_a, "adam"_a = true);
@@ -156,7 +168,7 @@ void bind_block(py::module_& m) {
          py::array batches, const nn::BlockSettings& settings, py::array units, py::array output,
          py::array bias, py::array frozen_outputs, float shrinkage, const nn::Layer* frozen_layer,
          Index micro_batches, double share, Index period, std::optional<py::array> memory,
-         Index steps, std::function<void(Index)> refill) {
+         Index steps, std::function<void(Index)> refill, simd::Loss loss) {
         Context context = e.context;
         if (memory)
           context.add_over_ranks =
@@ -165,14 +177,15 @@ void bind_block(py::module_& m) {
                               view<float>(bias),  view<const float>(frozen_outputs),
                               shrinkage,          frozen_layer ? &frozen_layer->weights : nullptr};
         return without_gil(nn::train_block, e.kernels, context, features(e.kernels, parts),
-                           goal(targets, smoothing), view<const std::int64_t>(batches), settings,
-                           block, nn::Sharing{micro_batches, share, period},
+                           goal(targets, smoothing, loss), view<const std::int64_t>(batches),
+                           settings, block, nn::Sharing{micro_batches, share, period},
                            nn::Window{steps, refill});
       },
       "engine"_a, "features"_a, py::kw_only(), "targets"_a, "smoothing"_a, "batches"_a,
       "settings"_a, "units"_a, "output"_a, "bias"_a, "frozen_outputs"_a, "shrinkage"_a,
       "frozen_layer"_a = py::none(), "micro_batches"_a = 1, "share"_a = 1, "period"_a = 0,
-      "shared_buffer"_a = py::none(), "steps"_a = 0, "refill"_a = py::none());
+      "shared_buffer"_a = py::none(), "steps"_a = 0, "refill"_a = py::none(),
+      "loss"_a = simd::Loss{});
   m.def("shared_sum_bytes", &SharedSum::bytes, "ranks"_a, "words"_a);
 }
 
@@ -211,6 +224,7 @@ void bind_classic(py::module_& m) {
 void bind_geometry(py::module_&);
 void bind_local(py::module_&);
 void bind_networks(py::module_&);
+void bind_trees(py::module_&);
 
 PYBIND11_MODULE(_core, m) {
   m.attr("PANEL") = simd::kPanel;
@@ -231,6 +245,7 @@ PYBIND11_MODULE(_core, m) {
   bind_networks(m);
   bind_geometry(m);
   bind_local(m);
+  bind_trees(m);
 }
 
 }  // namespace hybridcc::bindings

@@ -135,7 +135,7 @@ void Store::forward(std::span<const Layer> layers, nn::RowNumbers rows, View<flo
 }
 
 Index Store::train_block(const Context& context, View<const std::int64_t> batches, float smoothing,
-                         const nn::BlockSettings& settings, const nn::Block& block,
+                         simd::Loss loss, const nn::BlockSettings& settings, const nn::Block& block,
                          int side) const {
   const auto& [gpu, stream, table, outputs, classes, labels, targets, frozen] = *state_;
   const Index units = block.units.cols, batch = batches.cols, steps = batches.rows;
@@ -189,7 +189,7 @@ Index Store::train_block(const Context& context, View<const std::int64_t> batche
                     errors.get(),    logits.get(),
                     frozen.get(),    classes ? labels.get() : nullptr,
                     targets.get(),   block.shrinkage,
-                    smoothing};
+                    smoothing,       loss};
   const Index done = (side == 64 ? run<64> : run<128>)(stream, context, round, parts);
   inner.read(stream, incoming);
   outer.read(stream, outgoing);

@@ -44,7 +44,7 @@ class Store {
 
   // Like nn::train_block, with the installed outputs as the frozen ones. Tiles have a `side` of 64
   // or 128; 0 chooses.
-  Index train_block(const Context&, View<const std::int64_t> batches, float smoothing,
+  Index train_block(const Context&, View<const std::int64_t> batches, float smoothing, simd::Loss,
                     const nn::BlockSettings&, const nn::Block&, int side = 0) const;
 
  private:

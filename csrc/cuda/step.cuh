@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/product.cuh"
-#include "simd/kernels.hpp"
+#include "nn/goal.hpp"
 
 namespace hybridcc::cuda {
 
@@ -38,6 +38,7 @@ struct Round {
   const std::int32_t* labels;  // Or null, and then `targets` are numbers.
   const float* targets;
   float shrinkage, smoothing;
+  simd::Loss loss;
 
   __device__ const std::int64_t* rows(int step) const {
     return batches + std::int64_t(step) * batch;
@@ -105,7 +106,7 @@ __device__ inline void differentiate_loss(const Round& r, std::int64_t row, std:
       const float error =
           j >= r.outputs ? 0
           : r.labels ? expf(some.at[i] - top) * scale - floor - (j == label ? 1 - r.smoothing : 0)
-                     : some.at[i] - r.targets[number * r.outputs + j];
+                     : nn::derivative(r.loss, some.at[i], r.targets[number * r.outputs + j]);
       errors.values[i] = to_half(kErrorScale * error);
     }
     store(r.errors + row * r.output.cols + first, errors);

@@ -5,23 +5,9 @@
 #include "nn/averaging.hpp"
 #include "nn/descent.hpp"
 #include "nn/features.hpp"
+#include "nn/goal.hpp"
 
 namespace hybridcc::nn {
-
-// What the outputs should be, for every row of the features. Labels select softmax cross-entropy;
-// without them the loss is half the squared distance to `values`.
-struct Goal {
-  std::span<const std::int32_t> labels;
-  View<const float> values;
-  float smoothing = 0;
-
-  void check(Index rows, Index outputs) const {
-    require(labels.empty() ? values.rows == rows && (values.cols == outputs || rows == 0)
-                           : std::ssize(labels) == rows,
-            "targets have the wrong shape");
-    for (const auto label : labels) require(0 <= label && label < outputs, "label out of range");
-  }
-};
 
 struct BlockSettings {
   float unit_rate = 0, output_rate = 0;

@@ -150,7 +150,8 @@ class Part {
                      outputs_, errors_.stride});
     if (goal_.labels.empty()) {
       for (Index i = rows.begin; i < rows.end; ++i) {
-        for (Index j = 0; j < outputs_; ++j) errors_[i][j] -= goal_.values[numbers[i]][j];
+        for (Index j = 0; j < outputs_; ++j)
+          errors_[i][j] = derivative(goal_.loss, errors_[i][j], goal_.values[numbers[i]][j]);
       }
     } else {
       kernels_.softmax(errors_[rows.begin], rows.size(), outputs_, errors_.stride,

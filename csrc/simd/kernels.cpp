@@ -4,6 +4,7 @@
 #include "simd/layers.hpp"
 #include "simd/outputs.hpp"
 #include "simd/rows.hpp"
+#include "simd/trees.hpp"
 
 #define SIMD_QUOTE(text) #text
 #define SIMD_NAME(level) SIMD_QUOTE(level)
@@ -29,6 +30,11 @@ extern const Kernels kernels{
     .pool = pool,
     .unpool = unpool,
     .hamming = hamming,
+    .find_bins = find_bins,
+    .find_leaves = find_leaves,
+    .add_leaves = add_leaves,
+    .differentiate = differentiate,
+    .add_gains = add_gains,
     .floats = kRowKernels<float>,
     .doubles = kRowKernels<double>,
     .fast_int8 = kLanes > 4,

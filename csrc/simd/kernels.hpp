@@ -150,6 +150,56 @@ struct Patches {
   Index stride;
 };
 
+// The loss of a regression. Its derivative by the output z, for the target y, is
+//   squared_error  z − y
+//   poisson        e^z − y
+//   quantile       1 − quantile if z > y, and otherwise −quantile
+struct Loss {
+  enum Kind { squared_error, poisson, quantile } kind = squared_error;
+  float level = 0.5f;  // Of the quantile.
+};
+
+// Trees take rows in tiles, which have kTile bin numbers of one column side by side.
+inline constexpr Index kTile = 64;
+inline constexpr Index kMostCuts =
+    255;  // Of a column. Its bin is the number of cuts below a value.
+inline constexpr Index kMostDepth = 8;
+
+// Trees are oblivious: all nodes of a level share a split. A row whose bin in `column` is above
+// `bin` goes right. Its turns, with right as 1, are the binary digits of its leaf's number.
+struct Split {
+  std::int32_t column, bin;
+};
+
+// Sums over rows, in fixed point. The gradient's wraps, so it is unsigned, and is read as signed.
+struct Cell {
+  std::uint32_t hessian, gradient;
+};
+
+// A tile's derivatives, times the weights, rounded with dither. All have kTile values an output.
+struct Derivatives {
+  const float *outputs, *targets, *weights;
+  Index count;   // Of outputs.
+  bool classes;  // Cross-entropy: logistic for one output, and otherwise with a softmax.
+  Loss loss;
+  float spread;          // Of the residuals, for a quantile.
+  std::uint32_t dither;  // The first row's key. The others follow it.
+  Cell* cells;
+  float row_share;
+  const std::int32_t* signs;  // ±1 for each output.
+  // For the sample that chooses the splits: each row's signed sum over the outputs, times the rows
+  // that it stands for. It is zero for a row that is left out.
+  Cell* sketch;
+};
+
+// A node's histogram of kPanel columns has a cell for each bin, and then each column.
+struct Scan {
+  const Cell* histogram;
+  Index bins;
+  Cell total;
+  float ridge;
+};
+
 struct Kernels {
   const char* name;
   // out = AB
@@ -187,6 +237,16 @@ struct Kernels {
   void (*unpool)(const Windows&);
   // The number of bits that differ.
   Index (*hamming)(const std::uint64_t* a, const std::uint64_t* b, Index words);
+
+  // bins = how many of the `cuts`, which are padded to kMostCuts, lie below each of kTile values
+  void (*find_bins)(const float* values, const float* cuts, std::uint8_t* bins);
+  // leaves = where each row of a tile ends up
+  void (*find_leaves)(const Split*, Index depth, const std::uint8_t* tile, std::uint8_t* leaves);
+  // outputs += values[leaves], for a tile. `values` has `count` of them.
+  void (*add_leaves)(const float* values, Index count, const std::uint8_t* leaves, float* outputs);
+  void (*differentiate)(const Derivatives&);
+  // gains += what the node gains by a split after each bin, laid out like the histogram
+  void (*add_gains)(const Scan&, float* gains);
 
   RowKernels<float> floats;
   RowKernels<double> doubles;

@@ -13,6 +13,7 @@ from hybridcc.arrays import Doubles, Floats, Indices, Values
 from hybridcc.parallel import Communicator
 
 PANEL: int
+MOST_CUTS: int
 CELLS: tuple[int, int, int]
 INT8_STEP: float
 SLOPE_OFFSET: float
@@ -34,11 +35,44 @@ class Engine:
 class Layer:
     def __init__(self, weights: Floats, activation: str, gain: Floats, offset: Floats) -> None: ...
 
+class Forest:
+    def __init__(
+        self,
+        inputs: Indices,
+        cuts: Floats,
+        splits: NDArray[np.int32],
+        leaves: Floats,
+        n_inputs: int,
+    ) -> None: ...
+
 class Predictor:
     def __init__(
-        self, centre: Doubles, gain: Doubles, low: Floats, high: Floats, layers: tuple[Layer, ...]
+        self,
+        centre: Doubles,
+        gain: Doubles,
+        low: Floats,
+        high: Floats,
+        layers: tuple[Layer, ...],
+        forest: Forest | None = None,
     ) -> None: ...
     def run(self, engine: Engine, table: Floats | Doubles) -> Floats: ...
+
+class Loss:
+    def __init__(self, name: str = "squared_error", level: float = 0.5) -> None: ...
+
+class Boosting:
+    def __init__(
+        self,
+        *,
+        rate: float,
+        ridge: float,
+        smoothing: float,
+        row_share: float,
+        columns: int,
+        coarseness: int,
+        jitter: float,
+        spread: float,
+    ) -> None: ...
 
 class Descent:
     def __init__(
@@ -104,6 +138,29 @@ class Quickprop:
         max_epochs: int,
         least_change: float,
     ) -> None: ...
+
+def choose_cuts(ascending: Floats, coarseness: int, out: Floats) -> None: ...
+def bin_rows(
+    engine: Engine, inputs: Indices, cuts: Floats, rows: Floats, out: NDArray[np.uint8]
+) -> None: ...
+def add_trees(
+    engine: Engine,
+    splits: NDArray[np.int32],
+    leaves: Floats,
+    bins: NDArray[np.uint8],
+    rows: Indices,
+    out: Floats,
+) -> None: ...
+def boost(
+    engine: Engine,
+    bins: NDArray[np.uint8],
+    tops: NDArray[np.uint8],
+    targets: NDArray[np.int32] | Floats,
+    loss: Loss,
+    settings: Boosting,
+    folds: Sequence[object],
+) -> list[int]:
+    """Each of the `folds` has the attributes of a Fold in csrc/trees/boost.hpp."""
 
 def local_forward(
     engine: Engine,
@@ -235,6 +292,7 @@ def train_block(
     shared_buffer: NDArray[np.uint8] | None = None,
     steps: int = 0,
     refill: Callable[[int], None] | None = None,
+    loss: Loss = ...,
 ) -> int: ...
 def train_outputs(
     engine: Engine,

@@ -43,4 +43,5 @@ class Store:
         bias: Floats,
         shrinkage: float,
         side: int = 0,
+        loss: _core.Loss = ...,
     ) -> int: ...

@@ -34,8 +34,8 @@ int main() {
                   batches, descent, {wanted, copy_of(output), bias, frozen, 0.5f});
   for (const int side : {64, 128}) {
     const Matrix<float> got = copy_of(units), own_bias(1, kOutputs);
-    store.train_block(threads(1), batches, 0, descent, {got, copy_of(output), own_bias, {}, 0.5f},
-                      side);
+    store.train_block(threads(1), batches, 0, {}, descent,
+                      {got, copy_of(output), own_bias, {}, 0.5f}, side);
     for (Index i = 0; i < got.rows * got.cols; ++i) CHECK(near(got.data[i], wanted.data[i], 2e-4));
     for (Index j = 0; j < kOutputs; ++j) CHECK(near(own_bias[0][j], bias[0][j], 2e-3));
   }

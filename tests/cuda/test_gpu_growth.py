@@ -8,7 +8,8 @@ import pytest
 from sklearn.datasets import load_iris
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
-from hybridcc.cascade.config import Machine, Parameters, Sizes, resolve
+from hybridcc.cascade.config import Machine, Parameters, Sizes
+from hybridcc.cascade.defaults import resolve
 from hybridcc.cascade.trainers.cuda import CudaCache
 from hybridcc.cascade.trainers.mixed import shares
 from hybridcc.parallel.gpus import choose_gpus

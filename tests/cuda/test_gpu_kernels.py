@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hybridcc import _core
-from oracles import ACTIVATIONS, SETTINGS, normal, trained_block, with_ones
+from oracles import ACTIVATIONS, SETTINGS, block_for_a_loss, normal, trained_block, with_ones
 
 ENGINE = _core.Engine(_core.simd_levels()[0], 1)
 
@@ -52,6 +52,16 @@ def test_training_follows_adamw_and_repeats(
         assert (first == second).all()
         np.testing.assert_allclose(first, exact, atol=0.05 * np.abs(exact - before).max())
         assert np.abs(first - exact).mean() < drift * np.abs(exact - before).mean()
+
+
+@pytest.mark.parametrize("loss", ["poisson", "quantile"])
+def test_training_follows_other_losses(cuda, loss):
+    x, targets, block, wanted = block_for_a_loss(loss)
+    store = cuda.Store(ENGINE, cuda.gpus()[0], x, targets, 2)
+    store.install([linear(np.zeros((6, 2), "f4"))])
+    store.train_block(ENGINE, **block)
+    for name, exact in wanted.items():
+        np.testing.assert_allclose(block[name], exact, atol=2e-3)
 
 
 @pytest.mark.parametrize("rows", [0, 1, 131])

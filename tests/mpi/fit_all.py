@@ -31,6 +31,16 @@ jobs = {
         (long.prod(1) > 0) * 1,
     ),
     "small": (CascadeRegressor(max_units=40, block_size=20, steps=60), X[:300, :4], values[:300]),
+    "trees by folds": (
+        CascadeClassifier(candidates="trees", max_units=80),
+        X[:900, :20],
+        labels[:900],
+    ),
+    "trees by rows": (
+        CascadeRegressor(candidates="trees", max_units=40, loss="absolute_error"),
+        long[:160_000],
+        long[:160_000].prod(1),
+    ),
     "pool": (
         CascadeClassifier(max_units=128, block_size=64, steps=80, exchange="round", pool_size=3),
         X[:, :30],
@@ -58,7 +68,8 @@ comm, digests = MPI.COMM_WORLD.Dup(), {}
 for name, (model, inputs, targets) in jobs.items():
     model = clone(model.set_params(comm=comm, n_threads=int(sys.argv[1]), random_state=1))
     model.fit(inputs, targets, sample_weight=1 + np.arange(len(inputs)) % 3)
-    assert model.comm is comm and getattr(model, "n_units_", 1) > 0, name
+    size = getattr(model, "n_trees_" if "trees" in name else "n_units_", 1)
+    assert model.comm is comm and size > 0, name
     digests[name] = (
         digest(*model._export().arrays.values()),
         [h["loss"] for h in getattr(model, "history_", [])],

@@ -52,6 +52,8 @@ def fit_one_round(model, *data):
         (CascadeRegressor(block_size=16, steps=100, max_units=96), 200, values),
         (CascadeClassifier("classic", patience=3, siblings=True), 150, labels),
         (CascadeRegressor(max_units=64, block_size=16, early_stopping=False), 200, values),
+        (CascadeRegressor(loss="quantile", quantile=0.8, max_units=400), 400, values),
+        (CascadeClassifier(candidates="trees", max_units=200), 400, labels),
     ],
 )
 def test_a_fit_interrupted_after_every_round_ends_as_an_unbroken_one(tmp_path, model, rows, y):

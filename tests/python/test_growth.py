@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 
 from bench.datasets import two_spirals
 from hybridcc import CascadeClassifier, CascadeRegressor
-from hybridcc.cascade import config
+from hybridcc.cascade import defaults
 
 both_rules = pytest.mark.parametrize("growth", ["block", "classic"])
 
@@ -108,7 +108,9 @@ def test_the_order_and_layout_of_rows_do_not_matter():
 @pytest.mark.parametrize(("growth", "units"), [("block", 16), ("classic", 2)])
 def test_warm_start_keeps_the_frozen_units(growth, units):
     (X, y), new = (make_friedman1(800, random_state=seed) for seed in range(2))
-    model = CascadeRegressor(growth, max_units=units, warm_start=True, random_state=0).fit(X, y)
+    model = CascadeRegressor(
+        growth, candidates="neurons", max_units=units, warm_start=True, random_state=0
+    ).fit(X, y)
     frozen, before = model.network_.hidden[0].weights.copy(), model.score(*new)
     model.set_params(max_units=3 * units).fit(X, y)
     assert units < model.n_units_ <= 3 * units
@@ -200,6 +202,6 @@ def test_units_that_are_not_cached_give_the_same_model(kind, monkeypatch):
     X, y = moons(230_000)
     model = kind(block_size=48, max_units=144, steps=90, patience=3, n_threads=1, random_state=0)
     cached = model.fit(X, y).network_.output.weights
-    monkeypatch.setattr(config, "_MOST_CACHED", 0)
+    monkeypatch.setattr(defaults, "_MOST_CACHED", 0)
     assert (model.fit(X, y).network_.output.weights == cached).all()
     assert model.config_.streams and model.history_[-1]["units"] == 144

@@ -38,7 +38,7 @@ def both(model, X, y):
 @pytest.mark.parametrize(
     ("model", "columns"),
     [
-        (CascadeClassifier(patience=3, max_units=384), 12),
+        (CascadeClassifier(candidates="neurons", patience=3, max_units=384), 12),
         (CascadeClassifier(), 120),
         (MLPClassifier(max_epochs=3), 120),
     ],

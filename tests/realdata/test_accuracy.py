@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bench import datasets
+from bench import datasets, tables
 from hybridcc import CascadeClassifier, CNNClassifier, HopfieldClassifier, RBFClassifier
 from support import run_python, succeeds
 
@@ -48,3 +48,12 @@ def test_the_papers_networks_on_orl(model, size, splits, least):
     model.set_params(random_state=0)
     chosen = list(datasets.orl_splits(5, datasets.orl_images(size=size)))[:splits]
     assert np.mean([model.fit(s.X, s.y).score(s.X_test, s.y_test) for s in chosen]) >= least
+
+
+@pytest.mark.parametrize(
+    ("name", "catboost"), [("churn", 0.284), ("concrete", 4.542), ("puma32h", 0.00712)]
+)
+def test_real_tables_are_near_catboost_or_better(name, catboost):
+    """Its errors are those of `python -m bench.tables --validation`."""
+    (task,) = (task for task in tables.tasks(validation=True) if task.name == name)
+    assert tables.measure(tables.hybridcc, task)[0] < 1.06 * catboost

@@ -98,7 +98,7 @@ def train(
     """A block from random weights. The `sharers` each train some of its units."""
     config, cache, _, units, _, rng = lesson
     width, outputs = cache.network.output.weights.shape
-    start, output_rate = 0.5, 0.012
+    start, (unit_rate, output_rate) = config.start, config.rates
     if config.gentle_start:  # Units with many inputs do best from smaller weights.
         start = min(max(math.sqrt(200 / width), 0.5), 1)
         output_rate *= min(max((250 / width) ** 0.4, 0.6), 1.5)
@@ -112,10 +112,11 @@ def train(
     mine = np.ascontiguousarray(incoming[parts[sharers.rank]].T)
     steps = cache.train_block(
         engine,
+        loss=cache.loss.native,
         smoothing=config.label_smoothing,
         batches=batches,
         settings=lesson.settings(
-            config.rate_scale * 0.13 / math.sqrt(width),
+            config.rate_scale * unit_rate / math.sqrt(width),
             config.rate_scale * output_rate,
             len(batches),
         ),

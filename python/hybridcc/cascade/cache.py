@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Floats, Indices, Values, columns_of, empty_values
+from hybridcc.arrays import Array, Doubles, Floats, Indices, Values, columns_of, empty_values
 from hybridcc.cascade.int8 import quantise
 from hybridcc.cascade.layers import Layer
 from hybridcc.cascade.losses import Loss, Score
@@ -92,13 +92,23 @@ class Cache:
 
 def score(trials: Sequence[tuple[Cache, Network, Sample]]) -> Score:
     """How well each network does on its rows, pooled over all of them and all shards."""
-    workers, loss = trials[0][0].workers, trials[0][0].loss
+    first = trials[0][0]
+    outputs = [cache.outputs_of(network, sample.rows) for cache, network, sample in trials]
+    return score_outputs(first, outputs, [sample for *_, sample in trials])
+
+
+def score_outputs(cache: Cache, outputs: Sequence[Floats], samples: Sequence[Sample]) -> Score:
+    """The same, from the outputs on each sample of this cache's table."""
     mine = [
-        (cache.outputs_of(network, sample.rows), loss.targets[sample.rows], sample.weights)
-        for cache, network, sample in trials
+        (own, cache.loss.targets[sample.rows], sample.weights)
+        for own, sample in zip(outputs, samples, strict=True)
     ]
-    everyone = [part for parts in workers.shards.allgather(mine) for part in parts]
-    outputs, targets, weights = map(np.concatenate, zip(*everyone, strict=True))
+    everyone = [part for parts in cache.workers.shards.allgather(mine) for part in parts]
+    return score_pooled(cache, *map(np.concatenate, zip(*everyone, strict=True)))
+
+
+def score_pooled(cache: Cache, outputs: Floats, targets: Array, weights: Doubles) -> Score:
+    """The same, where every rank passes all the rows."""
     # NumPy may round differently on another processor, and ranks must decide alike.
-    found = loss.score(outputs, targets, weights, trials[0][0].base_outputs)
-    return replace(workers.comm.broadcast(found), rows=(outputs, targets))
+    found = cache.loss.score(outputs, targets, weights, cache.base_outputs)
+    return replace(cache.workers.comm.broadcast(found), rows=(outputs, targets))

@@ -2,17 +2,20 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from hybridcc.arrays import Array
+import numpy as np
+
+from hybridcc.arrays import Array, Doubles
 from hybridcc.cascade.blocks import Trained
-from hybridcc.cascade.config import Config
+from hybridcc.cascade.forest import Trees
 from hybridcc.cascade.growth import State
 from hybridcc.cascade.losses import Score
 from hybridcc.cascade.model import CascadeModel
 from hybridcc.cascade.network import Network
+from hybridcc.cascade.pool import Pool, TreeGrowth
 from hybridcc.cascade.stopping import Stopping
 from hybridcc.cascade.validation import Candidate
 from hybridcc.io.archive import (
@@ -28,13 +31,29 @@ from hybridcc.parallel import Workers
 
 log = logging.getLogger(__name__)
 
-_CHOICES = "precision", "pool_size", "period"  # They would differ on other ranks or hosts.
+_CHOICES = (
+    "precision",
+    "pool_size",
+    "period",
+    "binned",
+)  # They could differ on other ranks or hosts.
+
+
+class SavedTrees(NamedTuple):
+    """As in `Boosted` and `TreeGrowth`."""
+
+    trees: list[Trees]
+    gains: Doubles
+    blocks: int
+    seen: int
+    stop_reason: str
 
 
 @dataclass(frozen=True)
 class Saved:
     model: CascadeModel
     state: State[Candidate]
+    trees: SavedTrees | None
     seed: int
     choices: dict[str, Any]  # The part of the config that the first run chose for the whole job.
 
@@ -61,16 +80,17 @@ class Checkpoint:
         self,
         workers: Workers,
         model: CascadeModel,
-        state: State[Candidate],
-        config: Config,
+        pool: Pool,
         seed: int,
     ) -> None:
         """A collective call."""
         with workers.comm.together():
             if workers.comm.rank == 0:
-                growth, arrays = _pack(state)
+                growth, arrays = Contents.joined(_pack(pool.neurons), _pack_trees(pool.trees))
                 growth |= {"job": self.job, "seed": seed, "devices": workers.devices}
-                growth["choices"] = {name: getattr(config, name) for name in _CHOICES}
+                growth["choices"] = {
+                    name: getattr(pool.validation.config, name) for name in _CHOICES
+                }
                 own = Contents({"growth": growth}, under("growth", arrays))
                 write_archive(self.path, Contents.joined(model.to_contents(), own))
 
@@ -93,17 +113,22 @@ class Checkpoint:
             )
         with assembling(self.path):
             model, devices = CascadeModel.from_contents(contents), growth["devices"]
-            state = _unpack(growth, within("growth", contents.arrays), model)
-            saved = Saved(model, state, growth["seed"], growth["choices"])
-        log.info("resuming from %s, after round %d", self.path, state.round - 1)
+            own = Contents(growth, within("growth", contents.arrays))
+            state, choices = _unpack(*own, model), growth["choices"]
+            choices["binned"] = tuple(choices["binned"])
+            saved = Saved(model, state, _unpack_trees(own), growth["seed"], choices)
+            last = state.history[-1]["round"]
+        log.info("resuming from %s, after round %d", self.path, last)
         if devices != workers.devices:
             log.warning("%s: begun with %s, so the result will differ a little", self.path, devices)
         return saved
 
 
 def _pack(state: State[Candidate]) -> Contents:
-    assert state.stopping.mark is not None
-    scores = {"best": state.best.score, "latest": state.latest.score, "mark": state.stopping.mark}
+    mark = state.stopping.mark
+    scores = {"best": state.best.score, "latest": state.latest.score} | (
+        {"mark": mark} if mark else {}
+    )
     metadata: dict[str, Any] = vars(state) | {
         "best": state.best.solved,
         "latest": [],
@@ -112,6 +137,9 @@ def _pack(state: State[Candidate]) -> Contents:
         "scores": {name: [s.quality, s.inverse_temperature] for name, s in scores.items()},
     }
     arrays = {name: s.losses for name, s in scores.items()} | {"weights": state.best.score.weights}
+    # The model's network has the bias in it.
+    arrays["outputs"], arrays["targets"] = state.best.score.biased_rows()
+    arrays["ceilings"] = np.array([score.ceiling for score in scores.values()])
     for fold, trained in enumerate(state.latest.trained):
         layout, weights = trained.network.to_contents()
         metadata["latest"].append(trained._asdict() | {"network": layout})
@@ -122,7 +150,14 @@ def _pack(state: State[Candidate]) -> Contents:
 def _unpack(
     metadata: dict[str, Any], arrays: dict[str, Array], model: CascadeModel
 ) -> State[Candidate]:
-    scores = {n: Score(arrays[n], arrays["weights"], *v) for n, v in metadata["scores"].items()}
+    scores = {
+        name: replace(
+            Score(arrays[name], arrays["weights"], *metadata["scores"][name]),
+            ceiling=float(ceiling),
+        )
+        for name, ceiling in zip(("best", "latest", "mark"), arrays["ceilings"], strict=False)
+    }
+    scores["best"] = replace(scores["best"], rows=(arrays["outputs"], arrays["targets"]))
     sizes, latest = (model.encoder.n_inputs, model.targets.n_outputs), []
     for fold, trained in enumerate(metadata["latest"]):
         own = Contents(trained["network"], within(str(fold), arrays))
@@ -132,7 +167,26 @@ def _unpack(
         Candidate([Trained(model.network, solved=metadata["best"])], scores["best"]),
         metadata["round"],
         metadata["preset"],
-        Stopping(**metadata["stopping"] | {"mark": scores["mark"]}),
+        Stopping(**metadata["stopping"] | {"mark": scores.get("mark")}),
         metadata["history"],
         metadata["stop_reason"],
     )
+
+
+def _pack_trees(growth: TreeGrowth | None) -> Contents:
+    if growth is None:
+        return Contents({}, {})
+    best, arrays = growth.best, dict[str, Array]()
+    for fold, trees in enumerate(best.trees):
+        arrays |= under(f"trees/{fold}", vars(trees))
+    return Contents(
+        {"trees": [best.blocks, best.seen, growth.stop_reason]}, arrays | {"gains": best.gains}
+    )
+
+
+def _unpack_trees(contents: Contents) -> SavedTrees | None:
+    if "trees" not in contents.metadata:
+        return None
+    gains = contents.arrays["gains"]
+    trees = [Trees.read(contents, f"trees/{fold}") for fold in range(len(gains))]
+    return SavedTrees(trees, gains, *contents.metadata["trees"])

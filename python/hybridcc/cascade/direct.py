@@ -46,6 +46,7 @@ def _descend(lesson: Lesson, steps: int) -> Trained:
         workers.engine_of_ranks(True, timed=False)
         if workers.shards.size > 1
         else workers.local_engine,
+        loss=cache.loss.native,
         smoothing=0,
         batches=batches,
         settings=lesson.settings(0, 0.2 / math.sqrt(len(weights)), steps),

@@ -15,14 +15,17 @@ from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Rows
 from hybridcc.cascade import int8, metrics, trends
 from hybridcc.cascade.checkpoint import Checkpoint, Saved
-from hybridcc.cascade.config import Config, Machine, Parameters, Sizes, resolve
+from hybridcc.cascade.config import Config, Machine, Parameters, Sizes
 from hybridcc.cascade.dataset import Dealt, deal, prepare
-from hybridcc.cascade.growth import UNFINISHED, Round, State, grow
-from hybridcc.cascade.losses import softmax
+from hybridcc.cascade.defaults import resolve
+from hybridcc.cascade.growth import Round
+from hybridcc.cascade.losses import Score, softmax
 from hybridcc.cascade.model import CascadeModel
 from hybridcc.cascade.network import Network
-from hybridcc.cascade.regularisation import PresetSearch
-from hybridcc.cascade.validation import Candidate, Validation
+from hybridcc.cascade.opening import open_pool
+from hybridcc.cascade.pool import Pool
+from hybridcc.cascade.screening import slots_to_bin
+from hybridcc.cascade.validation import Validation
 from hybridcc.encoding.encoder import InputEncoder
 from hybridcc.encoding.examples import Examples, HeldOut
 from hybridcc.encoding.rows import gather_first
@@ -47,6 +50,7 @@ def machine_of(workers: Workers) -> Machine:
 class Fit:
     workers: Workers
     parameters: Parameters
+    loss: tuple[str, float]  # A regression's, and its quantile.
     saved_parameters: dict[str, Any]
     examples: Examples
     validation: HeldOut | None
@@ -60,10 +64,12 @@ class Fit:
         """A collective call."""
         everyone, comm, examples = self.workers, self.workers.comm, self.examples
         saved = self.checkpoint.read(everyone) if self.checkpoint else None
-        config = resolve(self.parameters, self._sizes(), machine_of(everyone))
+        config = resolve(self.parameters, self._sizes(), machine_of(everyone), *self.loss)
         if saved:
             config = replace(config, **saved.choices)
             everyone.count_earlier(saved.state.history[-1]["seconds"])
+        else:
+            config = replace(config, binned=slots_to_bin(everyone, config, examples))
         if (idle := comm.size - len(config.trainers)) and comm.rank == 0:
             scarce = config.sharing != "rows" and len(config.trainers) == len(everyone.with_cores)
             why = (
@@ -93,7 +99,7 @@ class Fit:
         config, model = cast(
             tuple[Config, CascadeModel], comm.broadcast(result) if idle else result
         )
-        if not model.network.output.weights[1:].any() and comm.rank == 0:
+        if not (model.forest or model.network.output.weights[1:].any()) and comm.rank == 0:
             log.warning("no network did better than a constant on the validation rows")
         return config, model
 
@@ -112,6 +118,7 @@ class Fit:
             rarest_share=rarest,
             given_validation=self.validation is not None,
             given_start=self.earlier is not None or self.linear_start is not None,
+            given_trees=bool(self.earlier and self.earlier.forest),
         )
 
     def _encode(self, config: Config) -> tuple[InputEncoder, Rows]:
@@ -125,7 +132,8 @@ class Fit:
             return encoder, unscaled
         if self.linear_start is not None:
             return InputEncoder.plain(workers, examples, "fit_from"), examples.table
-        encoder, unscaled = InputEncoder.fit(workers, examples, config.bins)
+        binned = np.isin(np.arange(len(examples.schema.slots)), config.binned or ())
+        encoder, unscaled = InputEncoder.fit(workers, examples, config.bins * binned)
         if config.whiten:
             scaler = whiten_main_axes(workers, encoder.scaler, unscaled, examples.sample)
             encoder = replace(encoder, scaler=scaler)
@@ -141,24 +149,25 @@ class Fit:
     ) -> CascadeModel:
         workers, seed = self.workers, self.seed
         dataset = prepare(workers, config, encoder, dealt, seed)
-        validation = Validation(workers, config, dataset, seed)
-        state = validation.begin(self._start(encoder.scaler), warm=self.earlier is not None)
-        if saved:
-            state = saved.state
-            has_room = validation.room(state.latest) > 0
-            if state.stop_reason == "max_time" and has_room and not workers.out_of_time():
-                state.stop_reason = UNFINISHED
-        for _ in grow(state, validation, PresetSearch(validation)):
+        pool = open_pool(
+            Validation(workers, config, dataset, seed),
+            dataset,
+            encoder,
+            self._start(encoder.scaler),
+            self.earlier,
+            saved,
+        )
+        for of_neurons in pool.grow():
             # Floats take three times as long, so later on they would not catch up within max_time.
-            if dataset.check and not workers.out_of_time(share=1 / 4):
-                dataset.check.of_round(validation.caches[0], state.latest.trained[0].network)
-            if self.checkpoint:
-                self.checkpoint.write(
-                    workers, self._model(encoder, state, typical, saved), state, config, seed
+            if of_neurons and dataset.check and not workers.out_of_time(share=1 / 4):
+                dataset.check.of_round(
+                    pool.validation.caches[0], pool.neurons.latest.trained[0].network
                 )
+            if self.checkpoint:
+                self.checkpoint.write(workers, self._model(encoder, pool, typical), pool, seed)
             if workers.comm.rank == 0:
-                self.report(state.history[-1])
-        return self._model(encoder, state, typical, saved)
+                self.report(pool.neurons.history[-1])
+        return self._model(encoder, pool, typical)
 
     def _start(self, scaler: Scaler) -> Network | None:
         if (linear := self.linear_start) is None:
@@ -170,45 +179,41 @@ class Fit:
         weights = np.vstack([intercepts, linear[1:] * scaler.scale[:, None]])
         return blank.with_output(weights.astype(np.float32))
 
-    def _model(
-        self,
-        encoder: InputEncoder,
-        state: State[Candidate],
-        typical: Array | None,
-        saved: Saved | None,
-    ) -> CascadeModel:
+    def _model(self, encoder: InputEncoder, pool: Pool, typical: Array | None) -> CascadeModel:
         """A regression's trends are measured on some `typical` rows."""
-        factor, history = state.best.score.inverse_temperature, state.history
+        best, history = pool.best, pool.neurons.history
+        factor = best.score.inverse_temperature
         if earlier := self.earlier:
             # The old units may have trained on the rows held out now, which would flatter them.
             factor = min(factor, max(earlier.inverse_temperature, 1))
             history = [entry for entry in earlier.history if entry["kept"]] + history
+            if pool.trees:
+                history = [entry | {"round": round} for round, entry in enumerate(history)]
         model = CascadeModel(
             encoder,
             self.examples.targets,
-            state.best.network,
+            best.neurons.network,
             factor,
             copy.deepcopy(history),
-            saved.model.metrics
-            if saved and not state.best.score.rows
-            else self._metrics(state.best),
-            state.stop_reason,
+            self._metrics(best.score),
+            pool.stop_reason,
             self.saved_parameters,
             trends.Trends.none(self.examples.targets.n_outputs),
+            best.forest(pool.trees.boosting.bins, pool.validation.caches[0].base_outputs)
+            if pool.trees
+            else None,
         )
         if typical is None:
             return model
         predict = partial(model.numbers, self.workers.local_engine)
         return replace(model, trends=trends.Trends.of(predict, encoder, typical))
 
-    def _metrics(self, best: Candidate) -> dict[str, Any]:
-        assert best.score.rows is not None
-        (outputs, targets), weights = best.score.rows, best.score.weights
+    def _metrics(self, score: Score) -> dict[str, Any]:
+        (outputs, targets), weights = score.biased_rows(), score.weights
         if scaler := self.examples.targets.scaler:
-            found = metrics.regression(
-                targets * scaler.scale + scaler.centre, scaler.undo(outputs), weights
-            )
+            truth = targets * scaler.scale + scaler.centre
+            found = metrics.regression(truth, self.examples.targets.numbers(outputs), weights)
         else:
-            probabilities = softmax(outputs + best.bias, best.score.inverse_temperature)
+            probabilities = softmax(outputs, score.inverse_temperature)
             found = metrics.classification(targets, probabilities, weights)
         return self.workers.comm.broadcast(found)

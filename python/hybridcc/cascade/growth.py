@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypedDict, TypeVar
+from typing import Generic, NotRequired, Protocol, TypedDict, TypeVar
 
 from hybridcc.cascade.stopping import Grown, Limits, Stopping, supersedes
 from hybridcc.parallel import Workers
@@ -23,6 +23,7 @@ class Round(TypedDict):
     score: float
     seconds: float
     kept: bool
+    trees: NotRequired[int]  # If they were among the candidates.
 
 
 @dataclass

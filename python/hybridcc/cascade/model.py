@@ -1,6 +1,6 @@
 """A trained cascade, which predicts, saves and loads without scikit-learn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, native
+from hybridcc.cascade.forest import Forest
 from hybridcc.cascade.layers import Packed
 from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.network import Network
@@ -39,6 +40,14 @@ class CascadeModel(Packed):
     stop_reason: str
     parameters: dict[str, Any]  # Of the estimator that grew it.
     trends: Trends
+    forest: Forest | None = None
+
+    @property
+    def score_name(self) -> str:
+        """Of `score` in the history. D² is the share of a constant's loss that is gone."""
+        if self.targets.classes is not None:
+            return "accuracy"
+        return "R²" if self.parameters.get("loss", "squared_error") == "squared_error" else "D²"
 
     def predict(self, X: Any, n_threads: int | None = None) -> Array:
         """Labels, or numbers with a column for each target if there are several."""
@@ -57,7 +66,7 @@ class CascadeModel(Packed):
     def numbers(self, engine: _core.Engine, slots: Array) -> Doubles:
         scaler = self.targets.scaler
         assert scaler is not None
-        values = scaler.undo(self.outputs(engine, slots))
+        values = self.targets.numbers(self.outputs(engine, slots))
         if (more := self.trends.beyond(slots)) is None:
             return values
         # No trend takes a target across zero, if training never did.
@@ -71,9 +80,13 @@ class CascadeModel(Packed):
     @cached_property
     def native(self) -> _core.Predictor:
         """The whitening is folded into the weights, so that no row need pass through it."""
-        scaler, layers = self.encoder.scaler, (*self.network.hidden, self.network.output)
+        scaler, output, trees = self.encoder.scaler, self.network.output, None
+        if forest := self.forest:
+            output = replace(output, gain=output.gain * forest.network_weight, offset=forest.bias)
+            trees = forest.native(self.encoder.n_inputs)
+        layers = (*self.network.hidden, output)
         natives = tuple(layer.behind(scaler.axes, scaler.correction).native for layer in layers)
-        return _core.Predictor(*scaler.kernel_arguments, natives)
+        return _core.Predictor(*scaler.kernel_arguments, natives, trees)
 
     def to_contents(self) -> Contents:
         own = {
@@ -84,9 +97,9 @@ class CascadeModel(Packed):
             "metrics": self.metrics,
             "stop_reason": self.stop_reason,
         }
-        parts = self.encoder, self.targets, self.network
+        parts = self.encoder, self.targets, self.network, self.forest
         return Contents.joined(
-            Contents(own, self.trends.arrays()), *(part.to_contents() for part in parts)
+            Contents(own, self.trends.arrays()), *(part.to_contents() for part in parts if part)
         )
 
     @classmethod
@@ -108,6 +121,11 @@ class CascadeModel(Packed):
             reason,
             parameters,
             Trends.read(contents.arrays, len(encoder.schema.slots), targets.n_outputs),
+            Forest.from_contents(
+                contents, encoder.n_inputs, targets.n_outputs, targets.classes is not None
+            )
+            if "blend" in metadata
+            else None,
         )
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from hybridcc.arrays import Floats
 from hybridcc.cascade import direct
 from hybridcc.cascade.blocks import Lesson, Trained
 from hybridcc.cascade.cache import score
@@ -29,7 +28,6 @@ class Candidate:
     trained: Sequence[Trained]
     score: Score
     members: int = 1  # The last so many networks form the model.
-    bias: Floats | float = 0
 
     @property
     def units(self) -> int:
@@ -48,7 +46,7 @@ class Candidate:
         """The model, with its biases calibrated."""
         mean = Network.mean([one.network for one in self.trained[-self.members :]])
         weights = mean.output.weights.copy()
-        weights[0] += self.bias
+        weights[0] += self.score.bias
         return mean.with_output(weights)
 
 
@@ -75,9 +73,10 @@ class Validation:
             trained.append(Trained(direct.constant(cache, rows)))
         return self._evaluated(trained)
 
-    def begin(self, start: Network | None = None, warm: bool = False) -> State[Candidate]:
+    def begin(
+        self, constant: Candidate, start: Network | None = None, warm: bool = False
+    ) -> State[Candidate]:
         """A `warm` start may have seen the validation rows, so it is not evaluated, only grown."""
-        constant = self.constant()
         if start is None:
             return State(constant, constant)
         return State(self.given(start), constant, len(start.hidden) + 1 if warm else 0)
@@ -94,15 +93,19 @@ class Validation:
         return (self.config.max_units - candidate.units) // self.members
 
     def trial(self, latest: Candidate, units: int, round: int, preset: Preset) -> Candidate:
-        """One more round on the folds that have validation rows."""
-        folds = range(len(self.rows))
-        return self._evaluated([self._train(latest, fold, units, round, preset) for fold in folds])
+        """One more round on the folds that have validation rows, or `latest` if time ran out."""
+        trained: list[Trained] = []
+        for fold in range(len(self.rows)):
+            if trained and units and self.workers.out_of_time():
+                return latest
+            trained.append(self._train(latest, fold, units, round, preset))
+        return self._evaluated(trained)
 
     def completed(
         self, trial: Candidate, latest: Candidate, units: int, round: int, preset: Preset
     ) -> Candidate:
         """A trial with the network that is refitted on all rows, if there is one."""
-        rest = range(len(self.rows), len(self.folds))
+        rest = range(len(trial.trained), len(self.folds))
         more = [self._train(latest, fold, units, round, preset) for fold in rest]
         return replace(trial, trained=[*trial.trained, *more])
 
@@ -120,9 +123,7 @@ class Validation:
         return (self.trainer.train_units if units else self.trainer.train_direct)(lesson)
 
     def _evaluated(self, trained: Sequence[Trained]) -> Candidate:
-        found = self._score(trained, self.rows)
-        bias = np.float32(found.shift) * self.caches[0].base_outputs
-        return Candidate(trained, found, self.members, bias)
+        return Candidate(trained, self._score(trained, self.rows), self.members)
 
     def _score(self, trained: Sequence[Trained], rows: Sequence[Sample]) -> Score:
         return score(list(zip(self.caches, (one.network for one in trained), rows, strict=False)))

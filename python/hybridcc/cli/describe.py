@@ -66,7 +66,7 @@ def _summary(model: Any) -> list[str]:
 
 
 def _rounds(model: Any) -> list[str]:
-    quality = "accuracy" if is_classifier(model) else "R²"
+    quality = model.model_.score_name
     figures = metric_lines(by_label(model.model_.metrics, model.targets_.classes))
     return [
         *(["", "validation", *(f"  {line}" for line in figures)] if figures else []),
@@ -76,8 +76,16 @@ def _rounds(model: Any) -> list[str]:
 
 
 def _history(rounds: list[Round], quality: str) -> list[str]:
-    row = "{round:5}  {units:5}  {steps:6}  {loss:8.4f}  {score:8.4f}  {seconds:7.2f}"
+    trees = any("trees" in entry for entry in rounds)
+    row = (
+        "{round:5}  {units:5}  "
+        + "{trees:5}  " * trees
+        + "{steps:6}  {loss:8.4f}  {score:8.4f}  {seconds:7.2f}"
+    )
     return [
-        f"round  units   steps      loss  {quality:>8}  seconds",
-        *(row.format_map(entry) + "  discarded" * (not entry["kept"]) for entry in rounds),
+        f"round  units  {'trees  ' * trees} steps      loss  {quality:>8}  seconds",
+        *(
+            row.format_map({"trees": 0, **entry}) + "  discarded" * (not entry["kept"])
+            for entry in rounds
+        ),
     ]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
-from hybridcc.estimators import CLASSIFIERS
+from hybridcc.estimators import CLASSIFIERS, CascadeRegressor
 from hybridcc.estimators.images import ImageClassifier
 from hybridcc.io.archive import write_archive
 from hybridcc.io.outputs import CHECKPOINT, MODEL
@@ -20,6 +20,7 @@ from hybridcc.tables.shard import copies_fit
 from hybridcc.wording import count
 
 _NOT_SETTINGS = {"categorical_features", "checkpoint", "comm", "verbose", "warm_start"}
+REGRESSION_PARAMETERS = {"loss", "quantile"}
 _READ_AS = {"category": "categories", "date": "dates", "time": "times of day"}
 
 
@@ -30,13 +31,21 @@ def parameters(model: str, settings: Sequence[str] | None, **options: Any) -> di
     for name in chosen.keys() - kind().get_params():
         option = name.replace("data", "sharded").replace("_", "-")
         raise ValueError(f"--{option} is only for --model cascade")
-    known = sorted(kind().get_params().keys() - _NOT_SETTINGS)
+    known = sorted(
+        kind().get_params().keys() - _NOT_SETTINGS
+        | (REGRESSION_PARAMETERS if model == "cascade" else set())
+    )
     for setting in settings or []:
         key, equals, text = (part.strip() for part in setting.partition("="))
         if not equals or (key := key.lower().replace("-", "_")) not in known:
             raise ValueError(f"--set {setting}: expected KEY=VALUE, with one of {', '.join(known)}")
         chosen[key] = _value(text)
-    kind(**chosen).check_parameters()
+    if chosen.keys() & REGRESSION_PARAMETERS:
+        if "class_weight" in chosen:
+            raise ValueError("class weights need classes, and a loss is for a quantity")
+        CascadeRegressor(**chosen).check_parameters()
+    else:
+        kind(**chosen).check_parameters()
     return chosen
 
 
@@ -53,6 +62,10 @@ def _value(text: str) -> Any:
 def train(job: Job, request: Request, output: Path, name: str, parameters: dict[str, Any]) -> None:
     if name != "cascade" and (request.validation or request.group):
         raise ValueError("--validation and --group are only for --model cascade")
+    if parameters.keys() & REGRESSION_PARAMETERS:
+        if request.task == "classification":
+            raise ValueError("a loss is for a quantity, and --task asks for classes")
+        request = request._replace(task="regression")
     output, checkpoint = job.comm.broadcast((output, parameters.get("checkpoint")))
     inputs = [Path(path) for path in (request.path, request.validation) if path]
     with job.comm.together():

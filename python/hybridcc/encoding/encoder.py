@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, Rows
+from hybridcc.arrays import Array, Doubles, Floats, Indices, Rows
 from hybridcc.encoding import categorical
 from hybridcc.encoding.columns import Column, Schema
 from hybridcc.encoding.examples import Examples
@@ -35,16 +35,23 @@ class InputEncoder:
 
     @classmethod
     def fit(
-        cls, workers: Workers, examples: Examples, bins: int = 0
+        cls, workers: Workers, examples: Examples, bins: int | Indices = 0
     ) -> tuple["InputEncoder", Rows]:
         """The encoder, and the examples' inputs before scaling. A collective call.
 
-        Each quantity is also cut into `bins` linear pieces.
+        Each quantity is also cut into `bins` linear pieces. There may be a number for each slot.
         """
         schema, table, sample = examples.schema, examples.table, examples.sample
         moments = Moments.of(workers, table, sample)
         quantities = [slot for slot, n in enumerate(schema.slots) if not n]
-        features, ramps = numeric_features(workers, table, sample, quantities, moments, bins)
+        features, ramps = numeric_features(
+            workers,
+            table,
+            sample,
+            quantities,
+            moments,
+            np.broadcast_to(bins, len(schema.slots))[quantities],
+        )
         if not ramps and len(features) == len(quantities) == len(schema.slots):
             return cls(schema, None, Scaler.of(moments)), table
 
@@ -112,6 +119,15 @@ class InputEncoder:
         ends = np.outer([-UNBOUNDED, UNBOUNDED], np.ones(len(self.schema.slots)))
         ends[:, slots] = low[ramps[first]], high[ramps[first]]
         return ends[0], ends[1]
+
+    def whole_inputs(self) -> Indices:
+        """All but the bins, each of which is a piece of an earlier input."""
+        if self.features is None:
+            return np.arange(self.n_inputs)
+        (kinds, sources, *_), slopes = self.features.wiring.T, self.features.constants[:, 0]
+        plain = np.flatnonzero((kinds == RAMP) & (slopes == 0))
+        pieces = np.delete(plain, np.unique(sources[plain], return_index=True)[1])
+        return np.delete(np.arange(self.n_inputs), pieces)
 
     def column_of_each_input(self) -> list[str]:
         names = [column.name for column in self.schema.used for _ in column.slots]

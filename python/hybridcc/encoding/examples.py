@@ -24,7 +24,7 @@ from hybridcc.encoding.rows import (
     repeats_by_nature,
     row_keys,
 )
-from hybridcc.encoding.scaling import UNBOUNDED, Moments, Scaler
+from hybridcc.encoding.scaling import UNBOUNDED
 from hybridcc.encoding.targets import Targets, find_classes, label_codes
 from hybridcc.parallel import Communicator, Workers
 from hybridcc.wording import count
@@ -69,6 +69,7 @@ class Examples:
         given: Labelled,
         categorical_features: Sequence[Any] | None = None,
         known: tuple[Schema, Targets] | None = None,
+        loss: str = "squared_error",
     ) -> "Examples":
         """A warm start passes the schema and targets that are `known`. A collective call."""
         shards, weights = workers.shards, given.weights * given.answered
@@ -103,7 +104,7 @@ class Examples:
         elif part_common_rows(keys, sample, weights > 0, shards.rank, bool(grouped)):
             sample = distinct_rows(workers.engine, keys, weights)
         if targets.classes is None:
-            targets = _with_scaler(targets, Moments.of(workers, answers, sample))
+            targets = targets.scaled_for(workers, loss, answers, sample)
             assert targets.scaler is not None
             answers = targets.scaler.apply(workers.engine, answers)
         return cls(schema, targets, table, answers, keys, sample, bool(grouped), fingerprint)
@@ -122,6 +123,8 @@ class Examples:
                 if given.y.size != len(slots) * self.targets.n_outputs:
                     raise ValueError("y_val and y have different numbers of targets")
                 answers = given.y.reshape(-1, self.targets.n_outputs)
+                if self.targets.logarithmic and (answers < 0).any():
+                    raise ValueError("loss='poisson' needs y_val that is not negative")
                 answers = scaler.covering(-UNBOUNDED, UNBOUNDED).apply(workers.engine, answers)
         if not workers.shards.allreduce(len(slots)):
             raise ValueError("y_val has no target that a model of y could predict")
@@ -187,15 +190,6 @@ def _answers(workers: Workers, given: Labelled, known: Targets | None) -> tuple[
     answers = np.zeros((len(given.answered), *shape), y.dtype)
     answers[given.answered] = y
     return targets, answers
-
-
-def _with_scaler(targets: Targets, moments: Moments) -> Targets:
-    old = targets.scaler
-    if old is None:
-        return replace(targets, scaler=Scaler.of(moments))
-    if ((old.gain == 0) & ((moments.low != old.centre) | (moments.high != old.centre))).any():
-        raise ValueError("warm_start cannot learn a target that was constant in the first fit")
-    return replace(targets, scaler=old.covering(moments.low, moments.high))
 
 
 def _hashed(groups: Any, n_rows: int) -> Array:

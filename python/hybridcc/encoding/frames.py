@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def as_frame(X: Any) -> Frame:
         return Frame(
             None if list(X.columns) == list(range(X.shape[1])) else _distinct(names),
             X.shape,
-            lambda place: as_column(X.iloc[:, place]),
+            cache(lambda place: as_column(X.iloc[:, place])),
             X.to_numpy() if plain else None,
         )
     if is_frame(X):

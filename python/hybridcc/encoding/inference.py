@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -86,12 +87,14 @@ class _Survey:
         kinds = set(self._everywhere(lambda: kind_of(self.cells))) - {"empty"} or {"number"}
         if categorical or "category" in kinds:
             return self._categories(keep=categorical)
+        if kinds == {"text"} and self._has_only_words():
+            return self._categories()
         spelling: Spelling | None = Spelling(cast(Kind, min(kinds)))
         if "text" in kinds or len(kinds) > 1:
-            evidence = self._everywhere(lambda: parsing.survey(self._text().cast(pa.string())))
+            evidence = self._everywhere(lambda: parsing.survey(self._text.cast(pa.string())))
             spelling = parsing.choose(self.name, clues := sum(evidence, Counter[str]()))
             # A word that recurs among few numbers, as in 1, 2, 3+, is a category and not a slip.
-            if spelling is None or (clues["word"] > 1 and len(self._counts()) <= _FEW_VALUES):
+            if spelling is None or (clues["word"] > 1 and len(self._counts[0]) <= _FEW_VALUES):
                 return self._categories()
         assert spelling is not None
         if spelling.kind == "number":
@@ -103,11 +106,23 @@ class _Survey:
         zone = max(self._everywhere(lambda: getattr(self.cells.type, "tz", None) or ""))
         return Column(self.name, "date", spelling, parts=calendar.parts_for(span), zone=zone)
 
+    def _has_only_words(self) -> bool:
+        """A short cut for a column of few values. Surveying one takes several times as long."""
+        if not all(
+            self._everywhere(
+                lambda: parsing.are_words(self._text[:1].to_pylist()) or not len(self.cells)
+            )
+        ):
+            return False
+        words = self._counts[0]
+        return len(words) <= 1000 and parsing.are_words(words.to_pylist())
+
     def _everywhere(self, find: Callable[[], T]) -> list[T]:
         with self.workers.shards.together():
             mine = find()
         return self.workers.shards.allgather(mine)
 
+    @cached_property
     def _text(self) -> pa.ChunkedArray:
         return as_text(self.name, self.cells)
 
@@ -124,29 +139,33 @@ class _Survey:
         whole = (np.nan_to_num(values) % 1 == 0).all()
         return bool(whole and len(values) > max(0.9 * rows, _ENOUGH_ROWS))
 
-    def _counts(self) -> pa.Table:
-        """The weight of each distinct text."""
+    @cached_property
+    def _counts(self) -> tuple[pa.Array, Doubles, Doubles]:
+        """Each distinct text, with its weight and its rows."""
 
-        def tally(table: pa.Table) -> pa.Table:
-            sums = table.group_by("text", use_threads=False).aggregate([("weight", "sum")])
-            return pa.table({"text": sums["text"], "weight": sums["weight_sum"]})
+        def tally(text: pa.ChunkedArray, *values: Doubles) -> Any:
+            coded = text.combine_chunks().dictionary_encode()
+            return coded.dictionary, *(np.bincount(np.asarray(coded.indices), v) for v in values)
 
         parts = self._everywhere(
-            lambda: tally(pa.table({"text": self._text(), "weight": self.weights}))
+            lambda: tally(self._text, self.weights, np.ones(len(self.weights)))
         )
-        return tally(pa.concat_tables(parts))
+        words, *values = zip(*parts, strict=True)
+        return (
+            parts[0]
+            if len(parts) == 1
+            else tally(pa.chunked_array(words), *map(np.concatenate, values))
+        )
 
     def _categories(self, keep: bool = False) -> Column:
-        counts = self._counts()
-        gaps = pa.array(sorted(MISSING), pa.large_string())
-        filled = pc.sum(pc.invert(pc.is_in(pc.utf8_lower(self._text()), gaps)), min_count=0)
-        rows = self.workers.shards.allreduce(filled.as_py())
+        counts, weights, repeats = self._counts
+        rows = repeats[~parsing.is_missing(pc.utf8_lower(counts))].sum()
         if not keep and len(counts) > max(0.9 * rows, _ENOUGH_ROWS):
             return Column(self.name, "ignored")
         if len(counts) > MOST_CATEGORIES:
             raise ValueError(f"column {self.name!r} has over {MOST_CATEGORIES:,} categories")
         totals: dict[str, float] = defaultdict(float)
-        for word, weight in sorted(zip(*counts.to_pydict().values(), strict=True)):
+        for word, weight in sorted(zip(counts.to_pylist(), weights.tolist(), strict=True)):
             totals[category_of(word)] += weight
         # Rounding keeps the order in which weights were added from breaking a tie.
         order = sorted(totals, key=lambda word: (-np.float32(totals[word]), word not in MISSING))

@@ -16,7 +16,7 @@ _MOST_PAIRED = 512  # Columns. Comparing them takes their square.
 
 
 def numeric_features(
-    workers: Workers, table: Rows, sample: Sample, slots: list[int], moments: Moments, bins: int
+    workers: Workers, table: Rows, sample: Sample, slots: list[int], moments: Moments, bins: Array
 ) -> tuple[list[Feature], list[Feature]]:
     """Whole columns with their gaps and differences, and then their bins. A collective call."""
     count = int(np.clip((1 << 17) // table.shape[1], 256, 4096))

@@ -4,6 +4,7 @@ A cell may have several readings: 1,234 has one for each decimal mark, and 01/02
 order of day and month. A column's cells rule out styles; what is still in doubt is refused.
 """
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -26,6 +27,7 @@ _READERS = {"number": number_readings, "date": date_readings, "time": time_readi
 _FORMS = {"number": NUMBER_FORM, "date": DATE_FORM, "time": TIME_FORM}
 _KINDS: tuple[Kind, ...] = "number", "date", "time"
 _TRUTH = pa.array(["false", "true"])
+_GAPS = pa.array(sorted(MISSING))
 _POINT_OR_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 # Words among numbers are mistakes, unless they are both this varied and this common, as in codes.
 _MANY_WORDS, _MANY_WORDS_SHARE = 10, 0.05
@@ -73,7 +75,7 @@ def survey(cells: pa.ChunkedArray) -> Counter[str]:
     text, counts = tidy(counted.field(0)), counted.field(1).to_numpy()
     truth = np.asarray(pc.is_in(text, _TRUTH))
     evidence = Counter(truth=int(counts[truth].sum()))
-    words = ~truth & ~_is_missing(text)
+    words = ~truth & ~is_missing(text)
     for kind in _KINDS:
         places = np.flatnonzero(words & _matches(text, _FORMS[kind]))
         if not len(places):
@@ -92,6 +94,12 @@ def survey(cells: pa.ChunkedArray) -> Counter[str]:
     examples = pc.unique(text.filter(words))[:_MANY_WORDS]
     evidence.update(f"word={word}" for word in examples.to_pylist())
     return +evidence
+
+
+def are_words(cells: list[str]) -> bool:
+    """Whether some of these are words, and none could be a number, a date, a time or a truth."""
+    filled = {cell.lower() for cell in cells} - MISSING
+    return bool(filled) and not re.search(r"\d|inf|true|false|[^\n -~]|  ", "\n".join(filled))
 
 
 def choose(column: str, evidence: Counter[str]) -> Spelling | None:
@@ -128,7 +136,7 @@ def parse(column: str, cells: pa.ChunkedArray, spelling: Spelling) -> Doubles:
         return values
     distinct = pc.unique(cells)
     text = tidy(distinct)
-    filled = ~_is_missing(text)
+    filled = ~is_missing(text)
     distinct, text = distinct.filter(filled), text.filter(filled)
     readings = _READERS[spelling.kind](text)
     low, high = _extremes(list(readings.values()))
@@ -197,8 +205,8 @@ def tidy(cells: pa.Array) -> pa.Array:
     return text
 
 
-def _is_missing(text: pa.Array) -> Array:
-    return np.asarray(pc.is_in(text, pa.array(MISSING)))
+def is_missing(text: pa.Array) -> Array:
+    return np.asarray(pc.is_in(text, _GAPS))
 
 
 def _matches(text: pa.Array, pattern: str) -> Array:

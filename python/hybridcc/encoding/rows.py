@@ -14,6 +14,7 @@ from hybridcc.parallel import Communicator
 # out together. Without the caller's groups, "group" is "inputs".
 KEYS = np.dtype([("inputs", "u8"), ("group", "u8"), ("row", "u8")])
 _COMMON = 20  # Occurrences.
+_ENOUGH = 50_000  # Rows.
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,19 @@ def gather_first(shards: Communicator, table: Rows, sample: Sample, count: int) 
     """The `count` first rows of all shards, in proportion. A collective call."""
     mine = -(-count * len(sample) // shards.allreduce(len(sample)))
     return shards.concatenate(table[sample.rows[:mine]])
+
+
+def gather_weighted(shards: Communicator, table: Rows, sample: Sample) -> tuple[Array, Doubles]:
+    """Enough rows of all shards for a quantile, and their weights. A collective call."""
+    weights = gather_first(
+        shards, sample.weights, Sample(np.arange(len(sample)), sample.weights), _ENOUGH
+    )
+    return gather_first(shards, table, sample, _ENOUGH), weights
+
+
+def quantiles(values: Array, weights: Doubles, level: float) -> Array:
+    """Each column's."""
+    return np.asarray(np.quantile(values, level, 0, method="inverted_cdf", weights=weights))
 
 
 def part_common_rows(keys: Array, sample: Sample, used: Array, rank: int, grouped: bool) -> bool:

@@ -110,6 +110,15 @@ class Scaler:
         """With a range that takes in this one too."""
         return replace(self, low=np.fmin(self.low, low), high=np.fmax(self.high, high))
 
+    def parts(self) -> tuple["Scaler", "Scaler | None"]:
+        """The scaling of each column alone, and the whitening that follows it, if any."""
+        if not self.axes.size:
+            return self, None
+        plain = Scaler.identity(len(self.gain))
+        return replace(self, axes=plain.axes, correction=plain.correction), replace(
+            plain, axes=self.axes, correction=self.correction
+        )
+
     @cached_property
     def kernel_arguments(self) -> tuple[Doubles, Doubles, Floats, Floats]:
         """The centre, the gain, and the range after scaling."""

@@ -43,6 +43,7 @@ log = logging.getLogger(__name__)
 class CascadeEstimator(Parameters, Estimator):
     _constraints: ClassVar[dict[str, Constraint]] = COMMON | {
         "growth": one_of("block", "classic"),
+        "candidates": one_of("auto", "neurons", "trees"),
         "max_units": whole(0),
         "max_time": number("()", 0, np.inf) | NONE,
         "early_stopping": BOOLEAN,
@@ -116,7 +117,8 @@ class CascadeEstimator(Parameters, Estimator):
         weights = sum(layer.n_weights for layer in (*network.hidden, network.output))
         depth = max(network.depths(), default=0)
         return {
-            "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}",
+            "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}"
+            + f", and {count(self.n_trees_, 'tree')}" * bool(self.n_trees_),
             "growth": self.growth,
             "weights": f"{weights:,}",
             "stopped": STOP_REASONS[self.stop_reason_],
@@ -125,6 +127,8 @@ class CascadeEstimator(Parameters, Estimator):
     summary.__doc__ = Estimator.summary.__doc__
 
     def _workers(self) -> Workers:
+        if self.growth == "classic" and self.candidates == "trees":
+            raise ValueError("classic growth has only neurons; leave candidates at 'auto'")
         if self.growth == "classic" and self.exchange == "round":
             raise ValueError("classic growth exchanges sums every epoch; leave exchange at 'auto'")
         if self.data == "sharded" and self.comm is None and launched_ranks() > 1:
@@ -158,7 +162,7 @@ class CascadeEstimator(Parameters, Estimator):
         earlier: CascadeModel | None = getattr(self, "model_", None) if warm else None
         given = self._labelled(workers, X, y, sample_weight, groups)
         known = (earlier.encoder.schema, earlier.targets) if earlier else None
-        examples = Examples.read(workers, given, self.categorical_features, known)
+        examples = Examples.read(workers, given, self.categorical_features, known, self._loss()[0])
         del given
         validation = None
         if len(set(workers.comm.allgather((X_val is None, y_val is None)))) > 1 or (
@@ -187,6 +191,7 @@ class CascadeEstimator(Parameters, Estimator):
         self.config_, model = Fit(
             workers=workers,
             parameters=self,
+            loss=self._loss(),
             saved_parameters=self._saved_parameters(),
             examples=examples,
             validation=validation,
@@ -198,19 +203,25 @@ class CascadeEstimator(Parameters, Estimator):
         ).run()
         self._adopt(model)
 
+    def _loss(self) -> tuple[str, float]:
+        """That of a regression, and its quantile."""
+        return "squared_error", 0.5
+
     def _weighted(
         self, workers: Workers, examples: Examples, validation: HeldOut | None
     ) -> tuple[Examples, HeldOut | None]:
         return examples, validation
 
     def _report(self, entry: Round) -> None:
-        log.info(line := ROUND.format_map(entry))
+        trees = f" and {entry['trees']} trees," if entry.get("trees") else ","
+        log.info(line := ROUND.format_map(entry).replace(",", trees, 1))
         if self.verbose:
             print(line, file=sys.stderr)
 
     def _adopt(self, model: CascadeModel) -> None:
         self.model_, self.encoder_, self.targets_ = model, model.encoder, model.targets
         self.network_, self.n_units_ = model.network, model.network.units
+        self.n_trees_ = len(model.forest.trees) if model.forest else 0
         self.history_, self.stop_reason_ = model.history, model.stop_reason
 
     def _export(self) -> Contents:
@@ -294,9 +305,16 @@ class CascadeClassifier(ClassifierMixin, CascadeEstimator, kind="CascadeClassifi
         self.classes_, self.sharpness_ = model.targets.classes, model.inverse_temperature
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CascadeRegressor(MultiOutputMixin, RegressorMixin, CascadeEstimator, kind="CascadeRegressor"):
     __doc__ = f"""A cascade-correlation network that chooses its own size, for one or more numbers.
-    {PARAMETERS_DOC}{ATTRIBUTES_DOC}    target_scaler_ :
+    {PARAMETERS_DOC}    loss : {{"squared_error", "absolute_error", "poisson", "quantile"}}, \
+default="squared_error"
+        These predict the mean, the median, the mean of counts or amounts that are not negative,
+        and the `quantile`.
+    quantile : float or None, default=None
+        Between 0 and 1. Two models, as of 0.05 and 0.95, give a prediction interval.
+    {ATTRIBUTES_DOC}    target_scaler_ :
         The scaling of the targets, and their range in training.
 
     Examples
@@ -305,6 +323,25 @@ class CascadeRegressor(MultiOutputMixin, RegressorMixin, CascadeEstimator, kind=
     >>> CascadeRegressor(random_state=0).fit(X, X[:, 0] ** 2).predict([[2.0]]).round(1)
     array([4.])
     """
+
+    _constraints: ClassVar[dict[str, Constraint]] = CascadeEstimator._constraints | {
+        "loss": one_of("squared_error", "absolute_error", "poisson", "quantile"),
+        "quantile": number("()", 0, 1) | NONE,
+    }
+    loss: str = "squared_error"
+    quantile: float | None = None
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if (self.loss == "quantile") != (self.quantile is not None):
+            raise ValueError("loss='quantile' and a quantile, such as 0.9, go together")
+        if self.growth == "classic" and self.loss != "squared_error":
+            raise ValueError("classic growth has only loss='squared_error'")
+
+    check_parameters.__doc__ = Estimator.check_parameters.__doc__
+
+    def _loss(self) -> tuple[str, float]:
+        return self.loss, 0.5 if self.quantile is None else float(self.quantile)
 
     def _adopt(self, model: CascadeModel) -> None:
         super()._adopt(model)

@@ -5,10 +5,15 @@ PARAMETERS_DOC = """
     ----------
     growth : {"block", "classic"}, default="block"
         Add a block of GELU units each round, or one unit by Fahlman and Lebiere's algorithm.
+    candidates : {"auto", "neurons", "trees"}, default="auto"
+        What block growth may add. "auto" grows both, and blends them as the validation rows
+        prefer. "neurons" gives a pure neural network.
     max_units : int, default=2048
-        A budget. Growth stops before it when held-out rows show no more gain.
+        A budget, which also allows each fold half as many trees. Growth stops before it when
+        held-out rows show no more gain.
     max_time : float or None, default=None
-        Seconds after which growth stops, and the best round so far is kept.
+        Seconds after which growth stops, and the best round so far is kept. A short
+        limit also means fewer folds and faster learning.
     early_stopping : bool, default=True
         Evaluate rounds on validation rows. If False they are evaluated, and probabilities are
         calibrated, on the training rows.
@@ -21,8 +26,8 @@ PARAMETERS_DOC = """
         Columns of numbers, such as postcodes, that are categories: names, positions or a mask.
         Text and the category types of pandas, polars and Arrow always are.
     block_size : int or None, default=None
-        Units a round in block growth. Ranks share them in groups of 16. None means 128, or
-        more for some large tables.
+        Units a round in block growth. Ranks share them in groups of 16. None chooses 32 to
+        256 by the table.
     steps : int or None, default=None
         Mini-batch steps a round in block growth; the most epochs of a phase in classic growth.
         None chooses by table size.
@@ -64,15 +69,18 @@ ATTRIBUTES_DOC = """
     ----------
     n_units_ : int
         Hidden units in the model, which on a small table is the average of several networks.
+    n_trees_ : int
+        Trees in the model, likewise.
     config_ : Config
         All that the fit chose from the parameters and the table's sizes. It is not saved.
     history_ : list of dict
-        For each round: round, units, steps, loss, score, seconds and kept.
+        For each round: round, units, steps, loss, score, seconds and kept; and trees, if those
+        were among the candidates.
     stop_reason_ : {"stalled", "solved", "max_units", "max_time"}
     traffic_ : dict
         This rank's collectives in the last fit, with their bytes and seconds. It is not saved.
     model_ : CascadeModel
         All that is saved. It is immutable, and needs no scikit-learn.
     network_, encoder_, scaler_ :
-        The weights; how columns become inputs; the scaling of those.
+        The neurons' weights; how columns become inputs; the scaling of those.
 """

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.cascade import int8
-from hybridcc.cascade.config import allows_int8
+from hybridcc.cascade.defaults import allows_int8
 from hybridcc.cascade.fitting import machine_of
 from hybridcc.cascade.layers import Stack
 from hybridcc.estimators.backprop import (

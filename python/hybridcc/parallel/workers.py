@@ -171,6 +171,10 @@ class Workers:
         """Time since the job began, by rank 0's clock. A collective call."""
         return self.comm.broadcast(time.perf_counter() - self._clock.started)
 
+    def seconds_left(self) -> float:
+        """Of `max_time`, by rank 0's clock. A collective call."""
+        return self._clock.allowed - self.seconds()
+
     def out_of_time(self, share: float = 1) -> bool:
         """Whether any rank has passed this share of `max_time`. A collective call."""
         return any(self.comm.allgather(self._clock.is_late(share)))

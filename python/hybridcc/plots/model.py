@@ -19,6 +19,12 @@ from hybridcc.wording import count
 _MOST_GROUPS = 24
 _MOST_TILES = 36
 _MOST_BARS = 26
+_LOSSES = {
+    "squared_error": "scaled squared error",
+    "absolute_error": "half the scaled absolute error",
+    "poisson": "scaled Poisson deviance",
+    "quantile": "scaled pinball loss",
+}
 
 
 def draw(model: Any, title: str) -> Figure:
@@ -111,29 +117,40 @@ def _draw_topology(figure: Figure, axes: Axes, network: Network) -> None:
 
 
 def _draw_learning_curve(axes: Axes, model: Any) -> None:
-    units, losses, scores = (
-        [entry[key] for entry in model.history_] for key in ("units", "loss", "score")
-    )
-    marker = "o" if len(units) < 40 else ""
+    history = model.history_
+    by_round = any("trees" in entry for entry in history)
+    across, label = ("round", "round") if by_round else ("units", "hidden units")
+    units, losses, scores = ([entry[key] for entry in history] for key in (across, "loss", "score"))
+    marker = "o" if len(units) < 40 and not by_round else ""
     axes.plot(units, losses, marker=marker, color="C0")
-    axes.axvline(model.n_units_, color="grey", linestyle=":")
+    if by_round:
+        _mark_kinds(axes, history)
+    else:
+        axes.axvline(model.n_units_, color="grey", linestyle=":")
     axes.set(
-        title="Learning curve; dotted: the size kept",
-        xlabel="hidden units",
+        title="Learning curve; " + ("hollow: discarded" if by_round else "dotted: the size kept"),
+        xlabel=label,
         ylim=(0, 1.1 * max(losses) or 1),
     )
-    axes.set_ylabel("Brier score" if is_classifier(model) else "scaled squared error", color="C0")
+    axes.set_ylabel("Brier score" if is_classifier(model) else _LOSSES[model.loss], color="C0")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if "rmse" in (metrics := model.model_.metrics):
-        axes.set_xlabel(
-            "hidden units\nvalidation RMSE {rmse:.4g}, MAE {mae:.4g}".format_map(metrics)
-        )
+        axes.set_xlabel(label + "\nvalidation RMSE {rmse:.4g}, MAE {mae:.4g}".format_map(metrics))
     twin = axes.twinx()
     twin.plot(units, scores, marker=marker, color="C1")
-    twin.set_ylabel("accuracy" if is_classifier(model) else "R²", color="C1")
+    twin.set_ylabel(model.model_.score_name, color="C1")
     low, high = twin.get_ylim()  # A change of a few rows must not look like a trend.
     twin.set_ylim(min(low, high - 0.05), high + 0.002)
     twin.ticklabel_format(axis="y", useOffset=False)
+
+
+def _mark_kinds(axes: Axes, history: list[Any]) -> None:
+    for kind, marker, of_trees in ("neurons", "o", False), ("trees", "^", True):
+        if own := [entry for entry in history if (not entry["steps"]) == of_trees]:
+            x, y = ([entry[key] for entry in own] for key in ("round", "loss"))
+            fills = ["C0" if entry["kept"] else "white" for entry in own]
+            axes.scatter(x, y, c=fills, marker=marker, edgecolors="C0", zorder=3, label=kind)
+    axes.legend(loc="center right")
 
 
 def _draw_recall(axes: Axes, classes: Array, metrics: dict[str, Any]) -> None:

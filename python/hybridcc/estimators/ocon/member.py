@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, Indices
-from hybridcc.cascade.config import Machine, Parameters, Sizes, resolve
+from hybridcc.cascade.config import Machine, Parameters, Sizes
 from hybridcc.cascade.dataset import Dataset
+from hybridcc.cascade.defaults import resolve
 from hybridcc.cascade.folds import plan_folds
 from hybridcc.cascade.growth import grow as grow_cascade
 from hybridcc.cascade.layers import DenseLayer, Stack
@@ -91,13 +92,17 @@ def grow(workers: Workers, inputs: Floats, task: Task, seed: int) -> Member:
     """A cascade for one class, by block growth."""
     count, loss = len(task.rows), Classification(task.labels, 2)
     sizes = Sizes(count, inputs.shape[1], inputs.shape[1], 2, rarest_share=0.5)
-    config = resolve(Parameters(max_units=256, block_size=32, patience=1), sizes, Machine())
+    config = resolve(
+        Parameters(candidates="neurons", max_units=256, block_size=32, patience=1), sizes, Machine()
+    )
     config = replace(config, folds=1, refit=config.search)
     keys, rng = np.arange(count).astype(KEYS), np.random.default_rng(seed)
     sample = Sample(np.arange(count), task.weights)
     folds = plan_folds(config, workers.shards, sample, keys, loss, False, rng)
     validation = Validation(workers, config, Dataset(inputs[task.rows], loss, folds), seed)
-    *_, state = grow_cascade(validation.begin(), validation, PresetSearch(validation))
+    *_, state = grow_cascade(
+        validation.begin(validation.constant()), validation, PresetSearch(validation)
+    )
     network, factor = state.best.network, np.float32(state.best.score.inverse_temperature)
     errors = np.array([entry["loss"] / 2 for entry in state.history if entry["kept"]])
     return Member(network.with_output(network.output.weights * factor), task.mean, errors)

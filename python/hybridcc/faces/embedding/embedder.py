@@ -79,7 +79,9 @@ class Embedder:
     def from_contents(cls, contents: Contents) -> "Embedder":
         network = FaceNetwork.from_contents(contents, single_engine())
         rounds, stop_reason, simulated, real = (contents.metadata[name] for name in _METADATA)
-        kinds = get_type_hints(Round).items()
+        kinds = [
+            pair for pair in get_type_hints(Round).items() if pair[0] in Round.__required_keys__
+        ]
         history = [cast(Round, {key: kind(entry[key]) for key, kind in kinds}) for entry in rounds]
         if not history:
             raise ValueError("it has no history")

@@ -1,0 +1,123 @@
+"""The part of the defaults that trees bring: their own, and those of the neurons beside them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hybridcc import _core
+from hybridcc.cascade.config import (
+    LARGE_TABLE,
+    Config,
+    Machine,
+    Parameters,
+    Preset,
+    Sizes,
+    TreeConfig,
+)
+
+_MOST_BYTES = 1 << 26  # Of the rows that one block of trees learns from.
+_MOST_OUTPUTS = 100  # Every leaf has a value for each.
+
+
+def wanted(given: Parameters, sizes: Sizes, machine: Machine) -> bool:
+    if sizes.given_start:
+        return sizes.given_trees
+    if not _allowed(given):
+        return False
+    # Only validation rows can weigh trees against neurons, and a slow link suits no histograms.
+    validated = given.early_stopping or sizes.given_validation
+    slow_link = machine.sharded and given.exchange == "round"
+    return given.candidates == "trees" or (
+        validated and not slow_link and sizes.outputs <= _MOST_OUTPUTS
+    )
+
+
+def _allowed(given: Parameters) -> bool:
+    return given.candidates != "neurons" and given.growth == "block" and given.max_units > 0
+
+
+def tree_config(
+    given: Parameters, sizes: Sizes, machine: Machine, folds: int, light: bool
+) -> TreeConfig:
+    classes = sizes.classes
+    rows = first = min(sizes.rows, max(10_000, _MOST_BYTES // (sizes.columns + 8 * sizes.outputs)))
+    if given.candidates != "trees" and not sizes.given_start:
+        # A trial on a few rows shows whether trees can keep up, for little of the neurons' time.
+        few = np.clip(sizes.rows // 20, 2000, max(2000, (1 << 20) // sizes.columns))
+        first = min(rows, 50_000 if light else int(few))
+    return TreeConfig(
+        most=math.ceil(given.max_units / 2) * _allowed(given),
+        price=0.004 if light else 0.04,  # Beside blocks in int8, those of trees are dear.
+        head_start=2 if first == rows else 1,
+        first_rows=first,
+        rows=rows,
+        share_rows=machine.sharded
+        or (folds < 2 and machine.ranks > 1 and rows >= 50_000 * machine.ranks),
+        depth=6,
+        rate=min(0.17 * given.learning_rate_scale, 1),
+        ridge=0.1 if classes else 1,
+        smoothing=0.1 if classes else 10,
+        row_share=1 if classes else 0.6,
+        coarseness=3,
+        jitter=0.3,
+    )
+
+
+def block_size(sizes: Sizes) -> int:
+    """Of the neurons in a `lightened` config."""
+    units = math.sqrt(sizes.rows) * (1 if sizes.outputs > 2 else 0.5)
+    return _core.PANEL * int(np.clip(round(units / _core.PANEL), 2, 8))
+
+
+def lightened(config: Config, given: Parameters, sizes: Sizes) -> Config:
+    """Narrow blocks that learn quickly, with one preset, until the first round without a gain."""
+    rows = sizes.rows
+    steps = float(np.clip(14 * rows, 15_000, 150_000)) / config.batch
+    steps = given.steps or max(steps, config.steps * (rows > LARGE_TABLE))
+    return replace(
+        config,
+        patience=given.patience or 1,
+        direct_presets=(Preset(1, 1 / rows), Preset(1, 30 / rows)),
+        presets=(Preset(1, 0, float(np.clip(4000 / rows, 0.04, 0.2))),),
+        search=True,
+        steps=steps,
+        most_steps_by_fan_in=math.inf,
+        start=1,
+        rates=(0.25, 0.03),
+        direct_steps=(round(100 * min(sizes.scarcity, 4)), *config.direct_steps[1:]),
+        label_smoothing=0.06 * sizes.balance,
+        logit_shrinkage=1 - 0.3 * sizes.balance,
+    )
+
+
+def hurried(config: Config, given: Parameters, sizes: Sizes, light: bool) -> Config:
+    """If `max_time` would cut the fit short, fewer folds that learn faster get further.
+
+    The estimate is for one core of today, so that all ranks agree. A job with a checkpoint is meant
+    to go on later, and is not hurried.
+    """
+    if (
+        not (config.trees and config.folds and given.max_time)
+        or given.checkpoint
+        or sizes.given_start
+    ):
+        return config
+    seconds_a_fold = 0.008 + sizes.rows * (14e-6 + 0.16e-6 * sizes.columns)
+    folds = given.max_time / seconds_a_fold
+    if folds >= config.folds:
+        return config
+    trees = config.trees._replace(rate=min(1.4 * config.trees.rate, 1))
+    if config.folds > 1:
+        # Each row that no fold trains on is lost, so fewer folds hold out less.
+        config = replace(
+            config, folds=max(1, round(folds)), validation_share=min(config.validation_share, 1 / 8)
+        )
+    if light:
+        config = replace(
+            config,
+            direct_presets=(Preset(1, 10 / sizes.rows),),
+            direct_steps=(config.direct_steps[0] // 3,),
+            steps=given.steps or 0.6 * config.steps,
+        )
+    return replace(config, trees=trees)
