@@ -143,7 +143,7 @@ def test_two_hosts_average_the_weights_of_a_large_table():
     statements = """
     X = np.random.default_rng(rank).standard_normal((900_000, 3), np.float32)
     y = X[:, 0] * X[:, 1] > X[:, 2]
-    model.set_params(data="sharded", steps=320, random_state=0).fit(X, y)
+    model.set_params(data="sharded", candidates="neurons", steps=320, random_state=0).fit(X, y)
     weights = model.network_.output.weights.tolist()
     result = model.score(X, y), model.traffic_["collectives"], weights
     """
