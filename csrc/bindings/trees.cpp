@@ -30,9 +30,9 @@ void bind_trees(py::module_& m) {
       .def(py::init<py::array, py::array, py::array, py::array, Index>(), "inputs"_a, "cuts"_a,
            "splits"_a, "leaves"_a, "n_inputs"_a);
   py::class_<trees::Boosting>(m, "Boosting")
-      .def(py::init<float, float, float, float, Index, int, float, float>(), py::kw_only(),
+      .def(py::init<float, float, float, float, Index, int, float, float, float>(), py::kw_only(),
            "rate"_a, "ridge"_a, "smoothing"_a, "row_share"_a, "columns"_a, "coarseness"_a,
-           "jitter"_a, "spread"_a);
+           "jitter"_a, "magnitude"_a, "spread"_a);
   m.def(
       "boost",
       [](const Engine& e, py::array bins, py::array tops, py::array targets, simd::Loss loss,

@@ -157,9 +157,9 @@ class Booster {
   const Index rows_ = fold_.outputs.rows, outputs_ = fold_.outputs.cols, depth_ = fold_.splits.cols;
   const Index leaves_ = Index{1} << depth_;
   const bool classes_ = !goal_.labels.empty();
-  // All rows' weight in fixed point. Scaled targets keep the mean gradient under about 1, which
-  // leaves a margin of 8 for its sum, and that of a regression's several outputs shares it.
-  const float scale_ = float(1 << 28) / float(classes_ ? 1 : outputs_);
+  // All rows' weight in fixed point. That leaves a margin of 8 for the gradients' sum, which a
+  // regression's several outputs share.
+  const float scale_ = float(1 << 28) / float(classes_ ? 1 : outputs_) / settings_.magnitude;
   detail::Layout layout_;
   Team team_;
 
@@ -203,7 +203,7 @@ std::vector<Index> boost(const simd::Kernels& kernels, const Context& context,
                          std::span<const Fold> folds) {
   require(std::ssize(tops) == bins.cols && settings.columns > 0 && settings.columns <= bins.cols &&
               settings.coarseness >= 0 && settings.coarseness < 8 && settings.ridge > 0 &&
-              settings.smoothing >= 0 && settings.spread > 0,
+              settings.smoothing >= 0 && settings.spread > 0 && settings.magnitude >= 1,
           "the settings do not suit the bins");
   double flops = 0;
   for (const Fold& fold : folds) {

@@ -15,6 +15,7 @@ struct Boosting {
   Index columns;    // That a tree may choose from.
   int coarseness;   // A tree sees 2^coarseness bins as one, from a random start.
   float jitter;     // A column's gain counts up to this share less, at random.
+  float magnitude;  // Roughly the mean size of a gradient or a Hessian, if that is above 1.
   float spread;     // See simd::Derivatives.
 };
 

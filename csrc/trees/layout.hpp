@@ -57,6 +57,7 @@ class Layout {
   Index cell(Index place, Index bin) const {
     return start(place / kPanel) + bin * kPanel + place % kPanel;
   }
+  int fine_bins() const { return 1 << shift_; }  // In a coarse one.
   // The last fine bin of a coarse one.
   int last_of(Index bin) const { return int(((bin + 1) << shift_) - 1 - offset_); }
 

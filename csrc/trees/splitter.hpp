@@ -27,6 +27,7 @@ class Splitter {
         sample_(sample),
         layout_(layout),
         histograms_(Index{1} << (depth - 1), layout.most_cells()),
+        fine_(team.size(), kRefinedNodes * (simd::kMostCuts + 1)),
         gains_(1, layout.most_cells()),
         order_(2, sample.tiles.rows * kTile) {
     for (int lane = 0; lane < team.size(); ++lane) {
@@ -62,11 +63,13 @@ class Splitter {
       const Best best = best_split(random, jitter);
       if (!(best.gain > 0)) return;
       chosen = {layout_.column(best.place), best.fine_bin};
+      for (Index n = first; n < 2 * first; ++n) nodes_[n].left = left_of(nodes_[n], best);
+      if (first < kRefinedNodes) refine(first, chosen, best.gain, ridge);
       gains[chosen.column] += best.gain;
       if (&chosen == &splits.back()) return;
 
       const Index old_slots = slots;
-      for (Index n = first; n < 2 * first; ++n) add_children(nodes_[n], best, slots);
+      for (Index n = first; n < 2 * first; ++n) add_children(nodes_[n], slots);
       team_.each([&](int lane) {
         for (Index n = first; n < 2 * first; ++n) {
           partition(lanes_[lane], n, chosen);
@@ -81,6 +84,8 @@ class Splitter {
   }
 
  private:
+  static constexpr Index kRefinedNodes = 4;  // Levels of fewer nodes have their cuts refined.
+
   struct Lane {
     std::vector<Range> spans;  // Each node's, in `order_`.
     Matrix<Cell> histograms;   // The first lane needs none of its own.
@@ -88,7 +93,7 @@ class Splitter {
 
   struct Node {
     Index slot = 0;  // Of its histogram; −1 if it has no rows.
-    Cell total{};
+    Cell total{}, left{};
   };
 
   struct Best {
@@ -164,10 +169,58 @@ class Splitter {
     return best;
   }
 
-  void add_children(Node parent, const Best& best, Index& slots) {
+  Cell left_of(const Node& node, const Best& best) const {
     Cell left{};
-    for (Index bin = 0; parent.slot >= 0 && bin <= best.bin; ++bin)
-      add(left, histogram(parent.slot)[layout_.cell(best.place, bin)]);
+    for (Index bin = 0; node.slot >= 0 && bin <= best.bin; ++bin)
+      add(left, histogram(node.slot)[layout_.cell(best.place, bin)]);
+    return left;
+  }
+
+  // Coarse bins would blur a sharp step, so the cut moves to a fine bin that gains clearly more.
+  // Elsewhere it stays, since random cuts add up to smoother forests.
+  void refine(Index first, Split& split, float gain, float ridge) {
+    constexpr Index kBins = simd::kMostCuts + 1;
+    team_.each([&](int lane) {
+      std::fill_n(fine_[lane], first * kBins, Cell{});
+      for (Index n = first; n < 2 * first; ++n) {
+        const Range rows = lanes_[lane].spans[n];
+        Cell* const own = fine_[lane] + (n - first) * kBins;
+        for (const std::uint32_t row : std::span(order_[0] + rows.begin, rows.size()))
+          add(own[bin_of(row, split.column)], sample_.cells[row]);
+      }
+    });
+    for (int lane = 1; lane < team_.size(); ++lane) {
+      for (Index i = 0; i < first * kBins; ++i) add(fine_[0][i], fine_[lane][i]);
+    }
+    if (context_.sharded) context_.add_over_ranks(words(fine_[0], first * kBins));
+
+    const auto score = [&](Cell cell) {
+      const float sum = float(std::int32_t(cell.gradient));
+      return sum * sum / (float(cell.hessian) + ridge);
+    };
+    const int start = split.bin;
+    float highest = 1.02f * gain;
+    Cell lefts[kRefinedNodes]{};
+    for (int bin = 0; bin < std::min<int>(start + layout_.fine_bins(), kBins); ++bin) {
+      for (Index i = 0; i < first; ++i) add(lefts[i], fine_[0][i * kBins + bin]);
+      if (bin <= start - layout_.fine_bins()) continue;
+      float found = 0;
+      for (Index i = 0; i < first; ++i) {
+        const Cell total = nodes_[first + i].total;
+        found += std::max(0.0f, score(lefts[i]) + score(less(total, lefts[i])) - score(total));
+      }
+      if (!(found > highest)) continue;
+      highest = found, split.bin = bin;
+      for (Index i = 0; i < first; ++i) nodes_[first + i].left = lefts[i];
+    }
+  }
+
+  std::uint8_t bin_of(std::uint32_t row, Index column) const {
+    return sample_.tiles[row / kTile][column * kTile + row % kTile];
+  }
+
+  void add_children(Node parent, Index& slots) {
+    const Cell left = parent.left;
     const Cell right = less(parent.total, left);
     const bool left_is_lighter = left.hessian < right.hessian;
     const Index fresh =
@@ -198,7 +251,7 @@ class Splitter {
   Team& team_;
   const Sample sample_;
   const Layout& layout_;
-  const Matrix<Cell> histograms_;
+  const Matrix<Cell> histograms_, fine_;
   const Matrix<float> gains_;
   const Matrix<std::int32_t> order_;  // The sampled rows, node by node, and room to part them.
   std::vector<Lane> lanes_;

@@ -71,8 +71,32 @@ class Boosting:
         columns: int,
         coarseness: int,
         jitter: float,
+        magnitude: float,
         spread: float,
     ) -> None: ...
+
+class Picture:
+    def __init__(self, pixels: Floats, /) -> None: ...
+    def sample(
+        self,
+        firsts: NDArray[np.complex64],
+        steps: NDArray[np.complex64],
+        rows: int,
+        columns: int,
+        /,
+    ) -> Floats: ...
+
+class Stump:
+    def __init__(
+        self, block: Sequence[int], patterns: Sequence[int], values: Sequence[float], /
+    ) -> None: ...
+
+class Stage:
+    def __init__(self, stumps: Sequence[Stump], threshold: float, /) -> None: ...
+
+class LbpCascade:
+    def __init__(self, window: int, stages: Sequence[Stage], /) -> None: ...
+    def scan(self, pixels: Floats, stride: int, out: NDArray[np.uint8], /) -> None: ...
 
 class Descent:
     def __init__(

@@ -35,7 +35,7 @@ std::vector<float> boosted(const simd::Kernels& kernels, int count, View<const f
   Matrix<float> values(rows, outputs), again(rows, outputs), leaves(kTrees, outputs << kDepth);
   Matrix<simd::Split> splits(kTrees, kDepth);
   const trees::Fold fold{numbers, weights, values, 0, 1, odds, gains, splits, leaves};
-  const trees::Boosting settings{0.5f, 1e-3f, 1e-3f, 0.7f, 18, 3, 0.2f, 1};
+  const trees::Boosting settings{0.5f, 1e-3f, 1e-3f, 0.7f, 18, 3, 0.2f, 1, 1};
   CHECK(trees::boost(kernels, threads(count), bins, tops, {labels, {}}, settings, {&fold, 1})[0] ==
         kTrees);
   CHECK(rows < 100 || gains[17] > 10 * gains[5]);

@@ -56,6 +56,16 @@ def test_poisson_finds_the_rates(candidates, exposure):
     assert np.abs(np.log(got / rates[TEST])).mean() < 0.2
 
 
+def test_a_poisson_trend_multiplies():
+    y = np.random.default_rng(0).poisson(np.exp(1.5 - 1.5 * X[:, 0]))
+    got = (
+        CascadeRegressor(loss="poisson", random_state=0)
+        .fit(X, y)
+        .predict([[x, 0, 0, 0] for x in (1, 1.3, 1.6)])
+    )
+    np.testing.assert_allclose(got, np.exp(1.5 - 1.5 * np.array([1, 1.3, 1.6])), rtol=0.4)
+
+
 def test_a_quantile_of_ratings_is_a_rating():
     ratings = np.random.default_rng(0).integers(1, 6, size=8000)
     for quantile, wanted in (0.05, 1), (0.95, 5):

@@ -36,6 +36,7 @@ def grow(engine, binned, targets, outputs, loss=LOSSES["squared_error"][0], tree
         columns=columns,
         coarseness=0,
         jitter=0,
+        magnitude=1,
         spread=0.7,
     )
     settings = _core.Boosting(**plain | changes)

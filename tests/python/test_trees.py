@@ -37,7 +37,7 @@ def test_the_blend_beats_either_kind_alone():
 def test_one_useful_column_among_hundreds_is_found():
     X = np.random.default_rng(1).normal(size=(3000, 400))
     y = np.abs(X[:, 311])
-    assert CascadeRegressor(random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.9
+    assert CascadeRegressor(random_state=0).fit(X[:250], y[:250]).score(X[250:], y[250:]) > 0.9
 
 
 def test_a_rare_tight_class_is_found():
@@ -116,15 +116,31 @@ def test_trees_survive_saving_and_predict_one_row_as_many(tmp_path):
             load(tmp_path / "bad.hcc")
 
 
-@pytest.mark.parametrize("candidates", ["auto", "neurons"])
-def test_a_warm_start_keeps_the_trees(candidates):
-    model = CascadeRegressor(max_units=60, warm_start=True, random_state=0).fit(*steps(600))
-    first, before = model.model_.forest.trees, error(model, *steps(5000, 1))
-    model.set_params(max_units=600, candidates=candidates).fit(*steps(3000, 2))
+@pytest.mark.parametrize("factor", [1, 300])
+def test_a_warm_start_keeps_the_trees_and_learns_a_new_rule(factor):
+    model = CascadeRegressor(max_units=400, warm_start=True, random_state=0).fit(*steps(1000))
+    first, (X, y) = model.model_.forest.trees, steps(6000, 2)
+    y = factor * (y + 3 * X[:, 7])
+    model.fit(X[:3000], y[:3000])
     np.testing.assert_array_equal(model.model_.forest.trees.leaves[: len(first)], first.leaves)
-    assert (model.n_trees_ > len(first)) == (candidates == "auto")
-    assert error(model, *steps(5000, 1)) < before
+    assert model.n_trees_ > len(first) > 200 and model.score(X[3000:], y[3000:]) > 0.95
     assert [entry["round"] for entry in model.history_] == list(range(len(model.history_)))
+
+
+def test_a_warm_start_may_change_the_kinds():
+    model = CascadeRegressor(warm_start=True, random_state=0).fit(*steps(600))
+    assert (
+        model.n_trees_ and not model.set_params(candidates="neurons").fit(*steps(600, 2)).n_trees_
+    )
+    units = model.n_units_
+    assert model.set_params(candidates="trees").fit(*steps(2000, 3)).n_trees_
+    assert model.n_units_ == units and error(model, *steps(5000, 1)) < 0.4
+
+
+def test_a_sharp_step_is_cut_between_fine_bins():
+    X = np.random.default_rng(0).integers(250, size=(6000, 6))
+    y = 50.0 * (X[:, 0] > 233) + X[:, 1] / 250
+    assert error(CascadeRegressor(random_state=0).fit(X[:3000], y[:3000]), X[3000:], y[3000:]) < 0.3
 
 
 def test_a_short_time_limit_means_fewer_folds(tmp_path):
@@ -137,5 +153,5 @@ def test_a_short_time_limit_means_fewer_folds(tmp_path):
 
 def test_classic_growth_has_no_trees():
     assert CascadeRegressor("classic", max_units=2).fit(*steps(200)).config_.trees is None
-    with pytest.raises(ValueError, match="only neurons"):
+    with pytest.raises(ValueError, match="needs growth='block'"):
         CascadeRegressor("classic", candidates="trees").fit(*steps(200))

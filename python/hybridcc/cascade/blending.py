@@ -46,6 +46,11 @@ class Blend:
             if not share > 0:
                 return cls(neurons, first)
             weights = weights_at(share)
+            if (score := score_with(weights)).loss <= min(first.loss, last.loss):
+                return cls(neurons, score, trees, weights)
+            if lead <= 0:
+                return cls(neurons, first)
+            weights = weights_at(1)
         return cls(neurons, score_with(weights), trees, weights)
 
     def forest(self, bins: Bins, base: Floats) -> Forest | None:

@@ -15,7 +15,7 @@ from hybridcc.arrays import Doubles, Floats, Indices, spans
 from hybridcc.cascade.cache import score_outputs
 from hybridcc.cascade.config import TreeConfig
 from hybridcc.cascade.forest import Bins, Trees, tree_outputs
-from hybridcc.cascade.losses import Classification, Loss, Score
+from hybridcc.cascade.losses import Classification, Loss, Regression, Score
 from hybridcc.cascade.validation import Validation
 from hybridcc.encoding.rows import Sample
 
@@ -60,23 +60,28 @@ def start_of(loss: Loss, base: Floats) -> Floats:
 
 
 def tree_settings(
-    config: TreeConfig, loss: Loss, rows: int, columns: int, size: float
+    config: TreeConfig, loss: Loss, rows: int, columns: int, score: Score | None = None
 ) -> _core.Boosting:
-    """For so many `rows` in all, whose loss has this `size` so far."""
-    rate, spread = config.rate, 1.0
-    if not isinstance(loss, Classification) and loss.name == "quantile":
+    """For so many `rows` in all, of which a tree reads so many `columns`, after this `score`."""
+    rate, spread, magnitude = config.rate, 1.0, 1
+    if score and isinstance(loss, Regression) and loss.name != "quantile":
+        # A warm start's targets may be far beyond the scale of the first fit's.
+        largest = max(math.sqrt(score.loss), np.abs(score.biased_rows()[1]).mean())
+        magnitude = 1 << max(0, math.frexp(largest / 2)[1])
+    elif score and isinstance(loss, Regression):
         # Newton's step divides by the residuals' density at the quantile. They are taken as normal.
         density = NormalDist().pdf(NormalDist().inv_cdf(loss.level))
-        spread = max(size / density, 1e-6)
+        spread = max(score.size / density, 1e-6)
         rate *= 0.5 * spread / density
     return _core.Boosting(
         rate=rate,
         ridge=config.ridge / rows,
         smoothing=config.smoothing / rows,
         row_share=config.row_share,
-        columns=math.ceil(min(0.75 * columns, 3 * math.sqrt(columns))),
+        columns=columns,
         coarseness=config.coarseness,
         jitter=config.jitter,
+        magnitude=magnitude,
         spread=spread,
     )
 
@@ -90,7 +95,10 @@ class Boosting:
         config: TreeConfig,
         bins: Bins,
         inputs: Callable[[Indices], Floats],
+        inherited: int = 0,
     ) -> None:
+        """The trees that a warm start has `inherited` take none of the room."""
+        self._inherited = inherited
         self.validation, self.config, self.bins, self._inputs = validation, config, bins, inputs
         self.workers, self._cache = validation.workers, validation.caches[0]
         loss, base = self._cache.loss, self._cache.base_outputs
@@ -129,7 +137,7 @@ class Boosting:
 
     def room(self, boosted: Boosted) -> int:
         """The trees that each fold may still add."""
-        return self.config.most - max(map(len, boosted.trees))
+        return self.config.most + self._inherited - max(map(len, boosted.trees))
 
     def saw_few_rows(self, boosted: Boosted) -> bool:
         """Whether all that it has grown is a first block on a part of the rows."""
@@ -137,7 +145,7 @@ class Boosting:
 
     def add_block(self, last: Boosted) -> Boosted:
         workers, config, started = self.workers, self.config, time.perf_counter()
-        size = min(_FIRST_BLOCK + 2 * len(last.trees[0]) // 5, self.room(last))
+        size = min(_FIRST_BLOCK + 2 * (len(last.trees[0]) - self._inherited) // 5, self.room(last))
         if self._seconds_a_tree:
             size = max(1, int(min(size, workers.seconds_left() / self._seconds_a_tree)))
         wanted = -(-(config.rows if last.blocks else config.first_rows) // workers.shards.size)
@@ -146,14 +154,17 @@ class Boosting:
         tasks = {fold: self._task(last, fold, size, wanted) for fold in mine}
 
         rows = workers.shards.allreduce(min(wanted, len(self.validation.folds[0].train)))
-        loss = self._cache.loss
+        loss, columns = self._cache.loss, math.ceil(0.75 * len(self.bins.inputs))
+        # The first block finds the useful columns, unless it is only a trial.
+        if last.blocks or config.first_rows < config.rows:
+            columns = min(columns, math.ceil(3 * math.sqrt(len(self.bins.inputs))))
         counts = _core.boost(
             workers.engine_of_ranks(True) if config.share_rows else workers.own_engine,
             self._binned,
             self.bins.tops,
             loss.targets,
             loss.native,
-            tree_settings(config, loss, rows, len(self.bins.inputs), last.score.size),
+            tree_settings(config, loss, rows, columns, last.score),
             list(tasks.values()),
         )
         grown = {

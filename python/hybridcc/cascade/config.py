@@ -134,6 +134,7 @@ class Config:
     direct_presets: tuple[Preset, ...]
     presets: tuple[Preset, ...]
     search: bool
+    solo_length: float = 1  # The factor on a round's steps, once the trees are far behind.
     tie: float  # The standard errors within which the stronger of two presets wins.
     # A round.
     growth: str

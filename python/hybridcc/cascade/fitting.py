@@ -205,14 +205,18 @@ class Fit:
         )
         if typical is None:
             return model
-        predict = partial(model.numbers, self.workers.local_engine)
+        predict = partial(model.linked, self.workers.local_engine)
         return replace(model, trends=trends.Trends.of(predict, encoder, typical))
 
     def _metrics(self, score: Score) -> dict[str, Any]:
         (outputs, targets), weights = score.biased_rows(), score.weights
         if scaler := self.examples.targets.scaler:
             truth = targets * scaler.scale + scaler.centre
-            found = metrics.regression(truth, self.examples.targets.numbers(outputs), weights)
+            found = metrics.regression(
+                truth, numbers := self.examples.targets.numbers(outputs), weights
+            )
+            if self.loss[0] == "quantile":
+                found |= metrics.quantile(truth, numbers, weights, self.loss[1])
         else:
             probabilities = softmax(outputs, score.inverse_temperature)
             found = metrics.classification(targets, probabilities, weights)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.cascade.metrics import pinball
 from hybridcc.encoding.rows import Sample, gather_weighted, quantiles
 from hybridcc.parallel import Communicator
 
@@ -177,7 +178,7 @@ class Regression:
     def _losses(self, predictions: Array, targets: Doubles) -> Doubles:
         misses = targets - predictions
         if self.name == "quantile":
-            each = misses * (self.level - (misses < 0))
+            each = pinball(misses, self.level)
         elif self.name == "poisson":
             ratios = np.where(targets > 0, targets / np.maximum(predictions, 1e-30), 1)
             each = 2 * (targets * np.log(ratios) - misses)

@@ -41,6 +41,19 @@ def regression(targets: Doubles, predictions: Doubles, weights: Doubles) -> dict
     }
 
 
+def quantile(
+    targets: Doubles, predictions: Doubles, weights: Doubles, level: float
+) -> dict[str, Any]:
+    """The pinball loss, and the share of the targets that are at most their prediction."""
+    misses = targets - predictions
+    each = {"pinball_loss": pinball(misses, level), "share_below": 1.0 * (misses <= 0)}
+    return {name: float(np.average(values, 0, weights).mean()) for name, values in each.items()}
+
+
+def pinball(misses: Doubles, level: float) -> Doubles:
+    return misses * (level - (misses < 0))
+
+
 def _auc(scores: Doubles, positive: Array, weights: Doubles) -> float:
     """The chance that a positive row scores above a negative one. A tie counts half."""
     others = scores[~positive]

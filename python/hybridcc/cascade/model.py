@@ -69,9 +69,16 @@ class CascadeModel(Packed):
         values = self.targets.numbers(self.outputs(engine, slots))
         if (more := self.trends.beyond(slots)) is None:
             return values
+        if self.targets.logarithmic:
+            return np.asarray(values * np.exp(more))
         # No trend takes a target across zero, if training never did.
         ends = np.where(scaler.low >= 0, 0, -np.inf), np.where(scaler.high <= 0, 0, np.inf)
         return (values + more).clip(*ends)
+
+    def linked(self, engine: _core.Engine, slots: Array) -> Doubles:
+        """The numbers, on the scale on which trends add to them."""
+        values = self.numbers(engine, slots)
+        return np.log(values.clip(1e-300)) if self.targets.logarithmic else values
 
     def _map(self, X: Any, n_threads: int | None, run: Any) -> Array:
         widest = max(self.encoder.n_inputs, self.network.output.units)

@@ -26,9 +26,9 @@ def open_pool(
     """`earlier` is the model of a warm start. A collective call."""
     constant = validation.constant()
     neurons = validation.begin(constant, start, warm=earlier is not None)
-    if not validation.config.neurons:
-        neurons.best, neurons.stop_reason = neurons.latest, "stalled"
     trees = _trees(validation, dataset, encoder, constant.score, earlier, saved)
+    if trees and not (trees.weights[0] if trees.weights else validation.config.neurons):
+        neurons.best, neurons.stop_reason = neurons.latest, "stalled"
     if saved:
         neurons = saved.state
         if not validation.workers.out_of_time():
@@ -38,8 +38,6 @@ def open_pool(
                 )
             if trees and trees.stop_reason == "max_time":
                 trees.stop_reason = UNFINISHED
-    if trees and trees.stop_reason == UNFINISHED and trees.boosting.room(trees.best) <= 0:
-        trees.stop_reason = "max_units"
     return Pool(validation, constant.score, neurons, trees)
 
 
@@ -51,26 +49,22 @@ def _trees(
     earlier: CascadeModel | None,
     saved: Saved | None,
 ) -> TreeGrowth | None:
-    config, forest, inputs = (
-        validation.config,
-        earlier.forest if earlier else None,
-        dataset.unwhitened,
-    )
+    config, inputs = validation.config, dataset.unwhitened
+    forest = earlier.forest if earlier else None
     # Without validation rows, nothing could weigh new trees against neurons.
     if not (config.trees and inputs and (validation.holds_out or forest or not config.neurons)):
         return None
     if forest:
         bins = forest.bins
     else:
-        shards, count = (
-            validation.workers.shards,
-            min(max((1 << 18) // encoder.n_inputs, 512), 8192),
-        )
+        shards = validation.workers.shards
+        count = min(max((1 << 18) // encoder.n_inputs, 512), 8192)
         rows = shards.concatenate(inputs(dataset.folds[0].train.first(count, shards).rows))
         bins = Bins.of(rows, encoder.whole_inputs(), config.trees.coarseness)
-    boosting = Boosting(validation, config.trees, bins, inputs)
+    boosting = Boosting(validation, config.trees, bins, inputs, len(forest.trees) if forest else 0)
     growth = TreeGrowth(boosting, boosting.begin(constant))
-    if forest:  # Its trees may have trained on the rows held out now, which would flatter them.
+    if forest and config.neurons:
+        # Its trees may have trained on the rows held out now, which would flatter them.
         growth.weights = forest.network_weight, forest.weight
     if saved and (kept := saved.trees):
         grown = boosting.extended(growth.best, kept.trees)

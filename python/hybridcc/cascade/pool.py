@@ -16,6 +16,10 @@ _FAR_BEHIND, _HOPELESS = 0.3, 1.5
 _BLOCKS_A_TURN = 2  # Of trees, between two of neurons.
 
 
+def _is_far_behind(own: Score, rival: Score) -> bool:
+    return own.gain_over(rival) < -_FAR_BEHIND
+
+
 @dataclass
 class TreeGrowth:
     """A block that does harm is dropped, and is the last, so the latest trees are the best."""
@@ -60,7 +64,7 @@ class Pool:
 
     def grow(self) -> Iterator[bool]:
         """Yields after every round, which is a block of one kind, whether that was of neurons."""
-        rounds = grow(self.neurons, self.validation, PresetSearch(self.validation))
+        rounds = grow(self.neurons, self.validation, self)
         while self.stop_reason == UNFINISHED:
             before, trees = self._blend, self.trees
             of_trees = trees is not None and self._is_turn_of(trees)
@@ -74,6 +78,18 @@ class Pool:
                 self._retire(trees, of_trees, self._blend.score.gain_over(before.score))
                 self._record(of_trees, count)
             yield not of_trees
+
+    def best_of_pool(
+        self, latest: Candidate, units: int, round: int, weakest: int
+    ) -> tuple[Candidate, int]:
+        """A round of neurons. Where they are clearly the better kind, it is worth more steps."""
+        solo = (
+            self.trees
+            and round > 1
+            and _is_far_behind(self.trees.best.score, self.neurons.best.score)
+        )
+        search = PresetSearch(self.validation, self.validation.config.solo_length if solo else 1)
+        return search.best_of_pool(latest, units, round, weakest)
 
     @property
     def best(self) -> Blend:
@@ -114,7 +130,7 @@ class Pool:
         if self.neurons.round < 2 or trees.weights:
             return
         own, rival = trees.best.score, self.neurons.best.score
-        if trees.stop_reason == UNFINISHED and own.gain_over(rival) < -_FAR_BEHIND:
+        if trees.stop_reason == UNFINISHED and _is_far_behind(own, rival):
             added = gain if of_trees else self._blend.score.gain_over(rival)
             if added < trees.boosting.config.price:
                 trees.stop_reason = "stalled"
@@ -122,7 +138,7 @@ class Pool:
                 # So weak a trial would only slow down prediction.
                 trees.best = trees.boosting.begin(self._constant)
                 self._blend = self._blended()
-        failed = not of_trees and gain < _LEAST_GAIN and rival.gain_over(own) < -_FAR_BEHIND
+        failed = not of_trees and gain < _LEAST_GAIN and _is_far_behind(rival, own)
         if failed and self.neurons.stop_reason == UNFINISHED:
             self.neurons.stop_reason = "stalled"
 

@@ -13,6 +13,7 @@ _OVERFITTING = 0.06
 @dataclass(frozen=True)
 class PresetSearch:
     validation: Validation
+    length: float = 1  # A factor on every preset's.
 
     def best_of_pool(
         self, latest: Candidate, units: int, round: int, weakest: int
@@ -22,6 +23,7 @@ class PresetSearch:
         presets = config.presets if units else config.direct_presets
         weakest = min(weakest + self._overfits(latest), len(presets) - 1)
         tried = presets[weakest:] if config.search else presets[weakest : weakest + 1]
+        tried = tuple(preset._replace(length=self.length * preset.length) for preset in tried)
         pool = self._pool(latest, units, round, tried)
         lowest = min((candidate.score for candidate in pool), key=lambda score: score.loss)
         winner = max(i for i, c in enumerate(pool) if lowest.lead_over(c.score) <= config.tie)

@@ -39,7 +39,7 @@ def slots_to_bin(workers: Workers, config: Config, examples: Examples) -> tuple[
         np.zeros(columns),
         **vars(Trees.blank(_TREES, trees.depth, len(start))),
     )
-    settings = tree_settings(trees, loss, count, columns, 1)
+    settings = tree_settings(trees, loss, count, -(-columns // 2))
     _core.boost(engine, bins.apply(engine, rows), bins.tops, answers, loss.native, settings, [task])
     # Two values need no bins.
     gains = task.gains * quantities[bins.inputs] * (bins.tops > 1 << trees.coarseness)

@@ -21,20 +21,16 @@ _MOST_OUTPUTS = 100  # Every leaf has a value for each.
 
 
 def wanted(given: Parameters, sizes: Sizes, machine: Machine) -> bool:
-    if sizes.given_start:
-        return sizes.given_trees
-    if not _allowed(given):
+    if given.candidates == "neurons" or given.growth == "classic" or not given.max_units:
         return False
+    if sizes.given_start:
+        return sizes.given_trees or given.candidates == "trees"
     # Only validation rows can weigh trees against neurons, and a slow link suits no histograms.
     validated = given.early_stopping or sizes.given_validation
     slow_link = machine.sharded and given.exchange == "round"
     return given.candidates == "trees" or (
         validated and not slow_link and sizes.outputs <= _MOST_OUTPUTS
     )
-
-
-def _allowed(given: Parameters) -> bool:
-    return given.candidates != "neurons" and given.growth == "block" and given.max_units > 0
 
 
 def tree_config(
@@ -47,7 +43,7 @@ def tree_config(
         few = np.clip(sizes.rows // 20, 2000, max(2000, (1 << 20) // sizes.columns))
         first = min(rows, 50_000 if light else int(few))
     return TreeConfig(
-        most=math.ceil(given.max_units / 2) * _allowed(given),
+        most=math.ceil(given.max_units / 2),
         price=0.004 if light else 0.04,  # Beside blocks in int8, those of trees are dear.
         head_start=2 if first == rows else 1,
         first_rows=first,
@@ -75,17 +71,21 @@ def lightened(config: Config, given: Parameters, sizes: Sizes) -> Config:
     rows = sizes.rows
     steps = float(np.clip(14 * rows, 15_000, 150_000)) / config.batch
     steps = given.steps or max(steps, config.steps * (rows > LARGE_TABLE))
+    # Descent takes longer to meet a rare class, and to untangle nearly as many columns as rows.
+    crowding = 5 * sizes.columns / rows
+    direct_steps = round(100 * min(max(sizes.scarcity, crowding), 4))
     return replace(
         config,
         patience=given.patience or 1,
-        direct_presets=(Preset(1, 1 / rows), Preset(1, 30 / rows)),
+        direct_presets=tuple(Preset(1, ridge / rows) for ridge in (0.03, 1, 30)[crowding < 1 :]),
         presets=(Preset(1, 0, float(np.clip(4000 / rows, 0.04, 0.2))),),
         search=True,
+        solo_length=2.5,
         steps=steps,
         most_steps_by_fan_in=math.inf,
         start=1,
         rates=(0.25, 0.03),
-        direct_steps=(round(100 * min(sizes.scarcity, 4)), *config.direct_steps[1:]),
+        direct_steps=(direct_steps, *config.direct_steps[1:]),
         label_smoothing=0.06 * sizes.balance,
         logit_shrinkage=1 - 0.3 * sizes.balance,
     )

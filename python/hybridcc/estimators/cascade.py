@@ -127,8 +127,8 @@ class CascadeEstimator(Parameters, Estimator):
     summary.__doc__ = Estimator.summary.__doc__
 
     def _workers(self) -> Workers:
-        if self.growth == "classic" and self.candidates == "trees":
-            raise ValueError("classic growth has only neurons; leave candidates at 'auto'")
+        if self.candidates == "trees" and (self.growth == "classic" or not self.max_units):
+            raise ValueError("candidates='trees' needs growth='block', and a max_units above 0")
         if self.growth == "classic" and self.exchange == "round":
             raise ValueError("classic growth exchanges sums every epoch; leave exchange at 'auto'")
         if self.data == "sharded" and self.comm is None and launched_ranks() > 1:
@@ -338,7 +338,11 @@ default="squared_error"
         if self.growth == "classic" and self.loss != "squared_error":
             raise ValueError("classic growth has only loss='squared_error'")
 
+    def summary(self) -> dict[str, str]:
+        return super().summary() | {"loss": self.loss + f" {self.quantile}" * bool(self.quantile)}
+
     check_parameters.__doc__ = Estimator.check_parameters.__doc__
+    summary.__doc__ = Estimator.summary.__doc__
 
     def _loss(self) -> tuple[str, float]:
         return self.loss, 0.5 if self.quantile is None else float(self.quantile)

@@ -150,7 +150,7 @@ def _mark_kinds(axes: Axes, history: list[Any]) -> None:
             x, y = ([entry[key] for entry in own] for key in ("round", "loss"))
             fills = ["C0" if entry["kept"] else "white" for entry in own]
             axes.scatter(x, y, c=fills, marker=marker, edgecolors="C0", zorder=3, label=kind)
-    axes.legend(loc="center right")
+    axes.legend(loc="lower center", ncols=2)
 
 
 def _draw_recall(axes: Axes, classes: Array, metrics: dict[str, Any]) -> None:
