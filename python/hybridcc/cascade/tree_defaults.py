@@ -77,7 +77,7 @@ def lightened(config: Config, given: Parameters, sizes: Sizes) -> Config:
     return replace(
         config,
         patience=given.patience or 1,
-        direct_presets=tuple(Preset(1, ridge / rows) for ridge in (0.03, 1, 30)[crowding < 1 :]),
+        direct_presets=config.direct_presets[crowding < 1 :],
         presets=(Preset(1, 0, float(np.clip(4000 / rows, 0.04, 0.2))),),
         search=True,
         solo_length=2.5,
