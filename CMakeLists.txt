@@ -73,6 +73,8 @@ add_library(engine STATIC
   csrc/nn/inputs.cpp
   csrc/nn/local.cpp
   csrc/nn/radial.cpp
+  csrc/pictures/lbp.cpp
+  csrc/pictures/picture.cpp
   csrc/trees/boost.cpp
   csrc/trees/forest.cpp)
 foreach(level IN LISTS levels)
@@ -85,7 +87,7 @@ if(SKBUILD)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
     csrc/bindings/module.cpp csrc/bindings/networks.cpp csrc/bindings/geometry.cpp
-    csrc/bindings/local.cpp csrc/bindings/trees.cpp)
+    csrc/bindings/local.cpp csrc/bindings/pictures.cpp csrc/bindings/trees.cpp)
   target_link_libraries(_core PRIVATE engine)
   install(TARGETS _core DESTINATION hybridcc)
   include(csrc/cuda/module.cmake)

@@ -44,6 +44,8 @@ weights: $(VENV)/built
 	$(if $(HEADS),,$(error name the head model, as in make weights HEADS=ICT-FaceKit))
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m hybridcc.faces.simulation.aligning \
 		"$(HEADS)" $(WEIGHTS)/aligner.hcc
+	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m hybridcc.faces.simulation.photo_aligning \
+		"$(HEADS)" $(WEIGHTS)/photo_aligner.hcc
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/hybridcc faces train --heads "$(HEADS)" -o $(WEIGHTS)/embedder.hcc
 
 clean:

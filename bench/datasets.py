@@ -1,6 +1,7 @@
 """The public data sets, split as their sources prescribe."""
 
 import gzip
+import importlib.metadata
 import json
 import os
 import runpy
@@ -75,6 +76,19 @@ def proben(name: str) -> Split:
     y = y.argmax(axis=1) if header["bool_out"] else y
     cut = -header["test_examples"]
     return Split(X[:cut], y[:cut], X[cut:], y[cut:])
+
+
+def dlib_models() -> Path:
+    """The folder of the package face-recognition-models, which no longer imports."""
+    package = importlib.metadata.distribution("face-recognition-models")
+    return Path(str(package.locate_file("face_recognition_models/models")))
+
+
+def photo_files(name: str, part: str) -> dict[str, list[Path]]:
+    """A part of faces96 or lfw."""
+    return {
+        folder.name: sorted(folder.iterdir()) for folder in sorted((DATA / name / part).iterdir())
+    }
 
 
 def orl_order(seed: int) -> Array:

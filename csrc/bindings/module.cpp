@@ -224,6 +224,7 @@ void bind_classic(py::module_& m) {
 void bind_geometry(py::module_&);
 void bind_local(py::module_&);
 void bind_networks(py::module_&);
+void bind_pictures(py::module_&);
 void bind_trees(py::module_&);
 
 PYBIND11_MODULE(_core, m) {
@@ -245,6 +246,7 @@ PYBIND11_MODULE(_core, m) {
   bind_networks(m);
   bind_geometry(m);
   bind_local(m);
+  bind_pictures(m);
   bind_trees(m);
 }
 

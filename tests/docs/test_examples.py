@@ -13,6 +13,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import hybridcc
+from bench.datasets import dlib_models
 from support import ROOT, emulated_back_end, mpirun, photo, succeeds
 
 PAGES = [
@@ -26,7 +27,7 @@ OUTSIDE = re.compile(r"make |pytest |\.ci/")
 
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
-    """The files that the examples name, and stand-ins for a scheduler, a GPU and dlib."""
+    """The files that the examples name, and stand-ins for a scheduler and a GPU."""
     folder = tmp_path_factory.mktemp("desk")
     succeeds("demo", "-o", folder / "hybridcc-demo")
     table = load_iris(as_frame=True).frame.rename(columns={"target": "y"})
@@ -43,10 +44,7 @@ def desk(tmp_path_factory):
     (tools := folder / "tools").mkdir()
     (tools / "srun").write_text(f'#!/bin/sh\nshift 2\nexec {mpirun()[0]} -n 2 "$@"\n')
     (tools / "srun").chmod(0o755)
-    (tools / "face_recognition.py").write_text(
-        "from matplotlib.image import imread as load_image_file\n"
-        "def face_encodings(image): return [image[::8, ::12].ravel() / 255]\n"
-    )
+    (folder / "dlib-models").symlink_to(dlib_models())
     return folder
 
 

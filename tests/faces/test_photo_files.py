@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from hybridcc.faces import Eigenfaces, FineGradients, NoFaceError, OrientationMap, find_faces
+from hybridcc.faces.photos.synthetic import View
 from hybridcc.faces.sources import Finder
 from support import photo, refusal, succeeds
 
@@ -26,7 +27,7 @@ def encoded(image, kind, **options):
 def sideways(kind):
     exif = Image.Exif()
     exif[0x0112] = 6
-    return encoded(FACE.rotate(90, expand=True), kind, exif=exif, quality=95)
+    return encoded(FACE.rotate(90, expand=True), kind, exif=exif.tobytes(), quality=95)
 
 
 def deep(scale):
@@ -39,6 +40,8 @@ FILES = {
     "no ending é": lambda: encoded(FACE, "PPM"),
     "really a bmp.png": lambda: encoded(FACE, "BMP"),
     "a.webp": lambda: encoded(FACE, "WEBP", lossless=True),
+    "phone.HEIC": lambda: encoded(FACE.convert("RGB"), "HEIF", quality=95),
+    "turned.heic": lambda: sideways("HEIF"),
     "turned.jpg": lambda: sideways("JPEG"),
     "turned.webp": lambda: sideways("WEBP"),
     "turned.tif": lambda: encoded(FACE.rotate(90, expand=True), "TIFF", tiffinfo={0x0112: 6}),
@@ -60,11 +63,11 @@ def test_every_encoding_gives_the_same_face(tmp_path, name):
         (tmp_path / junk).write_text("P1 was late" if junk == "notes.txt" else "junk")
     (source,) = Finder().sources(tmp_path)
     (face,), (wanted,) = find_faces(source.photo), find_faces(FACE)
-    assert face.box == (0, 0, *FACE.size)
+    np.testing.assert_allclose(face.box, wanted.box, atol=1)
     assert np.abs(face.pixels - wanted.pixels).mean() < 0.02
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP", "HEIF"])
 def test_a_truncated_file_is_named_as_damaged(tmp_path, kind):
     whole = encoded(FACE, kind)
     (tmp_path / "cut.short").write_bytes(whole[: len(whole) * 2 // 3])
@@ -101,10 +104,25 @@ def test_a_face_is_found_in_a_fifty_megapixel_picture(tmp_path):
     assert Image.open(tmp_path / "a.png").width > 500
 
 
-def test_a_tilted_face_is_turned_upright():
+@pytest.mark.parametrize("angle", [-30, 30, 90, 180, 270])
+def test_a_tilted_or_sideways_face_is_turned_upright(angle):
     scene = Image.fromarray(data.astronaut()[:260, 60:400])
-    upright, tilted = (find_faces(scene.rotate(-angle))[0] for angle in (0, -12))
-    assert tilted.roll_deg - upright.roll_deg == pytest.approx(-12, abs=4)
+    (upright,), (turned,) = (
+        find_faces(scene.rotate(-a, Image.Resampling.BICUBIC, expand=True)) for a in (0, angle)
+    )
+    assert (turned.roll_deg - upright.roll_deg - angle + 180) % 360 == pytest.approx(180, abs=3)
+    assert np.abs(turned.pixels - upright.pixels).mean() < 0.08
+
+
+def test_a_crop_and_the_whole_picture_give_one_frame():
+    (whole,), (crop,) = find_faces(data.astronaut()), find_faces(data.astronaut()[40:190, 165:285])
+    np.testing.assert_allclose(np.add(crop.box, [165, 40] * 2), whole.box, atol=3)
+
+
+def test_every_face_of_a_crowd_is_found():
+    wide = View(250, shape=(80, 64))
+    rows = [[np.asarray(photo(8 * i + j, 0, 0, wide)) for j in range(8)] for i in range(5)]
+    assert len(find_faces(np.block(rows))) == 40
 
 
 @pytest.mark.parametrize("name", ["coffee", "brick", "chelsea", "text", "noise", "blank"])

@@ -11,7 +11,7 @@ from PIL import Image
 
 from bench.photos import fusion_summaries
 from hybridcc import load
-from hybridcc.faces import FaceRecognizer
+from hybridcc.faces import FaceRecognizer, evaluate
 from hybridcc.faces.photos.synthetic import View
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
 from hybridcc.faces.sources import Source
@@ -84,6 +84,27 @@ def test_each_face_of_a_group_gets_a_row_but_none_is_enrolled(album, tmp_path):
     assert "accepted" in succeeds(*verify, album / "probes/Zoë 7/2.png").stdout
 
 
+def test_a_small_bystander_is_left_out_with_a_warning(album, caplog):
+    scene = Image.new("L", (300, 200), 90)
+    scene.paste(group(3).resize((80, 100)), (10, 20))
+    scene.paste(group(7), (120, 0))
+    assert [match.best_match for match in load(album / "faces.hcc").identify(scene)] == [
+        "Zoë 3",
+        "Zoë 7",
+    ]
+    recognizer = FaceRecognizer().enroll({"seven": scene, "three": photo(3, 0)})
+    assert "it shows 2 faces, of which the largest is used" in caplog.text
+    assert recognizer.identify(photo(7, 1))[0].identity == "seven"
+
+
+def test_only_evaluation_takes_the_middle_one_of_like_faces(album):
+    recognizer, three = load(album / "faces.hcc"), group(1, 2, 3)
+    assert evaluate(recognizer, {"Zoë 2": [three, group(2, 3)]}).right.tolist() == [True, False]
+    assert "shows 3 faces" in recognizer.verify("Zoë 2", three).reason
+    with pytest.raises(ValueError, match="shows 3 faces"):
+        recognizer.enroll({"new": three})
+
+
 def test_scans_and_photos_are_never_compared(album, scans, tmp_path):
     scan, picture = scans / "probes/synthetic-001", album / "probes/Zoë 1"
     assert identified(scans / "faces.hcc", picture) == [("2.png", "", "failed")]
@@ -124,7 +145,7 @@ def test_a_photo_beside_each_scan_is_fused_with_it(scans, tmp_path):
 
 
 def test_fusion_beats_shape_and_texture_alone():
-    shares = {name: run["rank1"] for name, run in fusion_summaries(40, 3, seed=3).items()}
+    shares = {name: run["named_rightly"] for name, run in fusion_summaries(40, 3, seed=3).items()}
     assert shares.pop("both") > max(shares.values())
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from bench.datasets import DATA, orl_files, yale_files
+from bench.datasets import DATA, dlib_models, orl_files, photo_files, yale_files
 from bench.photos import open_set
 from hybridcc.faces import FaceRecognizer, evaluate
 from hybridcc.faces.sources import Finder
@@ -39,6 +39,27 @@ def test_a_close_up_is_nobody_else():
     matches = {str(p): recognizer.identify(close_up(p))[0] for p in range(1, 41)}
     assert all(match.identity in (None, name) for name, match in matches.items())
     assert sum(match.best_match == name for name, match in matches.items()) >= 12
+
+
+def test_frames_of_people_who_walk_towards_the_camera():
+    gallery, probes, strangers = (
+        photo_files("faces96", part) for part in ("gallery", "probes", "strangers")
+    )
+    summary = evaluate(
+        FaceRecognizer("nearest").enroll(gallery), probes, strangers.values()
+    ).summary()
+    assert summary["rank1"] > 0.96 and summary["named_rightly"] > 0.85
+    assert summary["strangers_accepted"] < 0.04
+
+
+def test_dlib_names_people_in_news_photos():
+    gallery, probes = (list(photo_files("lfw", part).items()) for part in ("gallery", "probes"))
+    recognizer = FaceRecognizer(embedder=dlib_models()).enroll(
+        {name: own[:2] for name, own in gallery[:20]}
+    )
+    summary = evaluate(recognizer, {name: own[0] for name, own in probes[:40]}).summary()
+    assert summary["rank1"] >= 0.95 and summary["named_rightly"] >= 0.8
+    assert summary["strangers_accepted"] <= 0.05
 
 
 def test_yale_uncropped():

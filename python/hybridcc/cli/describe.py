@@ -35,10 +35,17 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
 
 
 def _people(database: Any) -> list[str]:
+    from hybridcc.faces import DlibEmbedder
+
     kind = f", from {database.modality_}:" * bool(database.modality_)
     return [
         f"face database of {count(len(database.people_), 'person', 'people')}{kind}",
         *(f"  {name}" for name in database.people_),
+        *(
+            [f"photos embedded by dlib, from {database.embedder.folder}"]
+            if isinstance(database.embedder, DlibEmbedder)
+            else []
+        ),
         f"threshold {database.threshold_:.3f}, for {database.far:.2%} false accepts",
     ]
 

@@ -23,6 +23,9 @@ Units = Annotated[
 Intrinsics = Annotated[
     str | None, Option(metavar="fx,fy,cx,cy", help="The camera, in pixels, for depth images.")
 ]
+Models = Annotated[
+    Path | None, Option("--embedder", metavar="FOLDER", help="dlib's models, if they have moved.")
+]
 
 
 @app.command()
@@ -45,7 +48,11 @@ def enroll(
         Path | None, Option(metavar="FOLDER", help="Other people, with several files each.")
     ] = None,
     embedder: Annotated[
-        Path | None, Option(metavar="FILE", help="From faces train. [default: the built-in one]")
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="A file from faces train, or the folder of dlib's models. [default: built in]",
+        ),
     ] = None,
     far: Annotated[float | None, Option(help="Share of strangers let in. [default: 0.01]")] = None,
     units: Units = None,
@@ -110,6 +117,7 @@ def identify(
         bool, Option("--together", help="The scans are frames of one person.")
     ] = False,
     verbatim: Verbatim = False,
+    embedder: Models = None,
     units: Units = None,
     intrinsics: Intrinsics = None,
     threads: Threads = None,
@@ -119,7 +127,7 @@ def identify(
 
     with job.started() as ranks:
         recognizer = faces.open_database(
-            ranks, database, faces.settings(ranks, units, intrinsics, threads)
+            ranks, database, faces.settings(ranks, units, intrinsics, threads, embedder=embedder)
         )
         faces.identify(ranks, recognizer, paths, verbatim, boxes, together)
 
@@ -129,6 +137,7 @@ def verify(
     database: Database,
     person: Person,
     file: FaceFile,
+    embedder: Models = None,
     units: Units = None,
     intrinsics: Intrinsics = None,
 ) -> None:
@@ -136,7 +145,9 @@ def verify(
     from hybridcc.cli import faces, job
 
     with job.started() as ranks:
-        recognizer = faces.open_database(ranks, database, faces.settings(ranks, units, intrinsics))
+        recognizer = faces.open_database(
+            ranks, database, faces.settings(ranks, units, intrinsics, embedder=embedder)
+        )
         accepted = faces.verify(ranks, recognizer, person, file)
     raise typer.Exit(0 if accepted else 1)
 
@@ -161,6 +172,7 @@ def evaluate(
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page.")] = None,
     scores: Annotated[Path | None, Option(metavar="FILE.csv", help="Write every score.")] = None,
     verbatim: Verbatim = False,
+    embedder: Models = None,
     units: Units = None,
     intrinsics: Intrinsics = None,
     threads: Threads = None,
@@ -173,7 +185,7 @@ def evaluate(
         outputs = [(report, faces.REPORT), (scores, faces.SCORES)]
         ranks.check_outputs(outputs, [database, probes, strangers])
         recognizer = faces.open_database(
-            ranks, database, faces.settings(ranks, units, intrinsics, threads)
+            ranks, database, faces.settings(ranks, units, intrinsics, threads, embedder=embedder)
         )
         faces.measure(ranks, recognizer, probes, strangers, json, report, scores, verbatim)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
-from hybridcc.faces import Embedder, Evaluation, FaceRecognizer, evaluate, train_embedder
+from hybridcc.faces import Evaluation, FaceRecognizer, evaluate, train_embedder
 from hybridcc.faces.database import Database
 from hybridcc.faces.errors import NOT_A_FACE
 from hybridcc.faces.gallery import Gallery
@@ -60,8 +60,8 @@ def open_database(job: Job, path: Path, given: dict[str, Any]) -> FaceRecognizer
         recognizer = load(path)
         if not isinstance(recognizer, FaceRecognizer):
             raise ValueError(f"{path}: this is a {archive_kind(path)}, not a face database")
-    vars(recognizer).update(given)
-    recognizer.check_parameters()
+        vars(recognizer).update(given)
+        recognizer.check_parameters()
     return recognizer
 
 
@@ -101,7 +101,7 @@ def enroll(
     job.check_outputs([(output, DATABASE)], [folder, background, given.get("embedder")])
     with job.comm.together():
         recognizer = FaceRecognizer(**given)
-    if isinstance(chosen := recognizer.embedder, Embedder):
+    if chosen := recognizer.embedder:
         given = given | {"embedder": chosen}
     with job.working(f"reading {folder} on {count(job.comm.size, 'rank')}"):
         gallery = recognizer.read_gallery(folder, skip_unusable)

@@ -46,7 +46,7 @@ def _photo(file: Path, plot: Path | None) -> tuple[dict[str, Any], list[str]]:
         from hybridcc.faces.pictures import draw_photo
         from hybridcc.plots import files as plots
 
-        plots.save(draw_photo(*read_photo(file), faces, file.name), plot, PRIVATE)
+        plots.save(draw_photo(read_photo(file), faces, file.name), plot, PRIVATE)
     line = "face {}: left {}, top {}, right {}, bottom {}, turned {:.0f}°"
     lines = [line.format(number, *face.box, face.roll_deg) for number, face in enumerate(faces, 1)]
     return {"faces": [{"box": face.box, "roll_deg": face.roll_deg} for face in faces]}, lines

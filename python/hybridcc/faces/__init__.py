@@ -5,9 +5,11 @@ from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.embedding.training import train_embedder
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.evaluation import Evaluation, evaluate
+from hybridcc.faces.photos.dlib_embedder import DlibEmbedder
 from hybridcc.faces.photos.features import Eigenfaces, FineGradients, OrientationMap
-from hybridcc.faces.photos.locate import find_faces
+from hybridcc.faces.photos.finding import find_faces
 from hybridcc.faces.photos.portrait import Portrait
+from hybridcc.faces.photos.pretrained import PhotoEmbedder
 from hybridcc.faces.recognizer import FaceRecognizer
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.features import (
@@ -22,6 +24,7 @@ from hybridcc.faces.scans.locate import locate
 
 __all__ = [
     "CircularProfiles",
+    "DlibEmbedder",
     "Eigenfaces",
     "Embedder",
     "Evaluation",
@@ -33,6 +36,7 @@ __all__ = [
     "NoFaceError",
     "NormalMap",
     "OrientationMap",
+    "PhotoEmbedder",
     "Portrait",
     "RangeMap",
     "VerticalProfiles",

@@ -1,7 +1,7 @@
 """From faces that have been read to what is said about them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -43,6 +43,7 @@ class Comparison(NamedTuple):
 class Decisions:
     trained: Trained
     people: Sequence[str]
+    describe: Callable[[Faces], Faces]  # Adds any pretrained embedder's vectors.
 
     def of_each(self, rows: Sequence[tuple[str, Detection | str]]) -> Comparison:
         """A row is a file, and a face in it or the reason why it has none."""
@@ -51,14 +52,12 @@ class Decisions:
         usable = {i: row for i, (_, row) in enumerate(rows) if isinstance(row, Detection)}
         for start in range(0, len(usable), 1000):
             some = list(usable)[start : start + 1000]
-            faces = Faces.of([usable[i].look for i in some])
+            faces = self.describe(Faces.of([usable[i].look for i in some]))
             if trained.embedder:
                 faces = replace(faces, vectors=(vectors := embedded(trained.embedder, faces)))
                 quality[some] = np.linalg.norm(vectors, axis=1)
             best[some], scores[some] = trained.match(faces)
         for i, row in usable.items():
-            if row.portrait and not row.face:
-                best[i], scores[i] = trained.reconsider(row.portrait, best[i], scores[i])
             if row.scale_guessed:
                 scores[i] -= trained.guessed_scale_cost
         matches = [

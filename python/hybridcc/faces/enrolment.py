@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 
 from hybridcc.faces.gallery import Gallery
+from hybridcc.faces.photos.pretrained import PhotoEmbedder
 from hybridcc.faces.reader import Reader
 from hybridcc.faces.sources import Finder, People
 from hybridcc.parallel import Workers
@@ -23,6 +24,7 @@ class Enrolment:
     modality: str | None
     units: str | float | None
     intrinsics: Sequence[float] | None
+    embedder: PhotoEmbedder | None = None
 
     def gallery(self, people: People, skip_unusable: bool) -> Gallery:
         gallery, reasons = self.read(people)
@@ -58,7 +60,7 @@ class Enrolment:
             # Other pictures beside a person's scans are the meshes' textures.
             if modality == "photos" or source.scan is not None or name not in scanned
         ]
-        reader = Reader(modality, self.units, self.intrinsics)
+        reader = Reader(modality, self.units, self.intrinsics, embedder=self.embedder)
         results = reader.read_all(self.workers, [source for _, source in entries])
         pairs = [(name, result) for (name, _), result in zip(entries, results, strict=True)]
         reasons = dict.fromkeys(found, "no file is a scan or a photo")

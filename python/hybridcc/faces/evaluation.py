@@ -136,5 +136,9 @@ def evaluate(recognizer: FaceRecognizer, probes: People, strangers: Any = None) 
         entries.append((subject, -1, source))
     subjects, truth, found = zip(*entries, strict=True)
     return Evaluation(
-        people, recognizer.threshold_, list(subjects), np.array(truth), *recognizer.compare(found)
+        people,
+        recognizer.threshold_,
+        list(subjects),
+        np.array(truth),
+        *recognizer.compare(found, "central"),
     )

@@ -19,6 +19,8 @@ class Template(NamedTuple):
     photo: Floats | None = None
     filled: Array | None = None  # The nodes of the depth map that the scan did not show.
     vector: Floats | None = None  # The depth map's, once it has been embedded.
+    crop: bytes | None = None  # Of the photo. See photos/crops.py.
+    photo_vector: Floats | None = None  # The crop's, from a pretrained embedder.
 
 
 def _none(count: int = 0) -> Floats:
@@ -33,6 +35,8 @@ class Faces:
     photos: Floats = field(default_factory=_none)
     filled: Array | None = None  # For each map, as in `Template`.
     vectors: Floats | None = None  # Likewise. A face that has none yet has zeros.
+    crops: Array | None = None  # Objects: bytes, or None.
+    photo_vectors: Floats | None = None
 
     def __post_init__(self) -> None:
         for array, shape in (self.maps, grid.SHAPE), (self.photos, frame.SHAPE):
@@ -40,8 +44,9 @@ class Faces:
                 raise ValueError("the faces have the wrong shape")
         if self.filled is not None and self.filled.shape != self.maps.shape:
             raise ValueError("the filled nodes do not match the depth maps")
-        if self.vectors is not None and self.vectors.shape[:-1] != (len(self),):
-            raise ValueError("the vectors do not match the depth maps")
+        for vectors in self.vectors, self.photo_vectors:
+            if vectors is not None and vectors.shape[:-1] != (len(self),):
+                raise ValueError("the vectors do not match the faces")
 
     @classmethod
     def of(cls, looks: Sequence[Template]) -> "Faces":
@@ -55,20 +60,26 @@ class Faces:
 
         depths, photos = [look.depth for look in looks], [look.photo for look in looks]
         filled = stack([look.filled for look in looks], grid.SHAPE) > 0
-        width = max((len(look.vector) for look in looks if look.vector is not None), default=0)
+
+        def rows(vectors: list[Floats | None]) -> Floats | None:
+            width = max((len(vector) for vector in vectors if vector is not None), default=0)
+            return stack(vectors, (width,)) if width else None
+
+        crops = [look.crop for look in looks]
         return cls(
             stack(depths, grid.SHAPE),
             stack(photos, frame.SHAPE),
             filled if filled.any() else None,
-            stack([look.vector for look in looks], (width,)) if width else None,
+            rows([look.vector for look in looks]),
+            np.array(crops, object) if any(crops) else None,
+            rows([look.photo_vector for look in looks]),
         )
 
     def __len__(self) -> int:
         return len(self.maps)
 
     def __getitem__(self, chosen: Array | slice) -> "Faces":
-        filled, vectors = (a if a is None else a[chosen] for a in (self.filled, self.vectors))
-        return Faces(self.maps[chosen], self.photos[chosen], filled, vectors)
+        return replace(self, **{name: a[chosen] for name, a in vars(self).items() if a is not None})
 
     @property
     def modality(self) -> str:
@@ -83,9 +94,17 @@ class Faces:
     def have_photos(self) -> Array:
         return np.asarray(self.photos.any(axis=(1, 2)))
 
+    def first_embedded_photo(self) -> tuple[bytes, Floats] | None:
+        """Its crop and its vector."""
+        if self.crops is None or self.photo_vectors is None:
+            return None
+        first = self.photo_vectors.any(axis=1).argmax()
+        return self.crops[first], self.photo_vectors[first]
+
     def looks(self) -> list[Template]:
-        rest = ([None] * len(self) if a is None else a for a in (self.filled, self.vectors))
-        parts = zip(self.maps, self.photos, *rest, strict=True)
+        parts = zip(
+            *([None] * len(self) if a is None else a for a in vars(self).values()), strict=True
+        )
         return [Template(d if d.size else None, p if p.any() else None, *r) for d, p, *r in parts]
 
 
@@ -114,6 +133,9 @@ class Gallery:
     def with_vectors(self, vectors: Floats | None) -> "Gallery":
         return Gallery(self.names, replace(self.faces, vectors=vectors))
 
+    def without_photo_vectors(self) -> "Gallery":
+        return Gallery(self.names, replace(self.faces, photo_vectors=None))
+
     def without(self, person: str) -> "Gallery":
         return Gallery.of(entry for entry in self.entries() if entry[0] != person)
 
@@ -139,7 +161,4 @@ class Gallery:
 
 
 def _bytes(array: Floats | None) -> bytes:
-    # Older databases hold the same photos with their padding unmarked.
-    if array is not None and array.shape == frame.SHAPE:
-        array = np.abs(array)
     return b"" if array is None else array.tobytes()

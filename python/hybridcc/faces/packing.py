@@ -12,24 +12,29 @@ from hybridcc.faces.matching.embedded import EmbeddedSpace
 from hybridcc.faces.matching.fusion import FusedSpace, ShapeSpace
 from hybridcc.faces.matching.likeness import Likeness
 from hybridcc.faces.matching.matcher import Matcher, Trained
+from hybridcc.faces.matching.pretrained import PretrainedSpace
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.matching.space import Space
+from hybridcc.faces.photos.dlib_embedder import DlibEmbedder
+from hybridcc.faces.photos.finding import realigned
+from hybridcc.faces.photos.pretrained import PhotoEmbedder, Pretrained, absent
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.features import FAMILIES
 from hybridcc.faces.scans.space import ScanSpace
-from hybridcc.io.archive import Contents, under, within
+from hybridcc.io.archive import Contents, checked, under, within
 
 
 class Stored(NamedTuple):
     parameters: dict[str, Any]
     embedder: Embedder | None  # Unless it is the built-in one.
+    pretrained: Pretrained | None
     gallery: Gallery
     background: Gallery
     trained: Trained | None  # None if nobody is enrolled, or the faces must be embedded anew.
 
 
 def pack(stored: Stored) -> Contents:
-    parameters, embedder, gallery, background, trained = stored
+    parameters, embedder, pretrained, gallery, background, trained = stored
     metadata: dict[str, Any] = {"kind": "FaceRecognizer", "parameters": parameters, "judges": {}}
     arrays: dict[str, Array] = {}
     for name, part in ("gallery", gallery), ("background", background):
@@ -39,6 +44,21 @@ def pack(stored: Stored) -> Contents:
             arrays[f"filled/{name}"] = faces.filled.astype(np.uint8)
         if faces.vectors is not None:
             arrays[f"vectors/{name}"] = faces.vectors
+        if faces.photo_vectors is not None:
+            arrays[f"photo_vectors/{name}"] = faces.photo_vectors
+        if faces.crops is not None:
+            crops = [crop or b"" for crop in faces.crops]
+            arrays[f"crops/{name}"] = np.frombuffer(b"".join(crops), np.uint8)
+            arrays[f"crop_bytes/{name}"] = np.array(list(map(len, crops)), np.int64)
+        if faces.photos.size:
+            metadata["frames"] = "eyes"
+    if pretrained:
+        own = pretrained.embedder
+        metadata["pretrained"] = {
+            "dlib_folder": str(own.folder) if isinstance(own, DlibEmbedder) else None,
+            "usual_distance": pretrained.usual_distance,
+            "spread": pretrained.spread,
+        }
     if embedder:
         metadata["embedder"], weights = embedder.to_contents()
         arrays |= under("embedder", weights)
@@ -47,8 +67,8 @@ def pack(stored: Stored) -> Contents:
     matchers = {gallery.faces.modality: trained.plain, "fused": trained.fused} if trained else {}
     for name, matcher in matchers.items():
         if matcher is not None:
-            metadata["judges"][name], own = _pack_matcher(matcher)
-            arrays |= under(name, own)
+            metadata["judges"][name], more = _pack_matcher(matcher)
+            arrays |= under(name, more)
     return Contents(metadata, arrays)
 
 
@@ -77,15 +97,23 @@ def unpack(contents: Contents) -> Stored:
     own = None
     if "embedder" in metadata:
         own = Embedder.from_contents(Contents(metadata["embedder"], within("embedder", arrays)))
-    stored = Stored(metadata["parameters"], own, gallery, background, None)
+    pretrained = _pretrained(metadata["pretrained"], gallery) if "pretrained" in metadata else None
+    stored = Stored(metadata["parameters"], own, pretrained, gallery, background, None)
+    if "frames" not in metadata and gallery.faces.photos.size + background.faces.photos.size:
+        return stored._replace(gallery=_realigned(gallery), background=_realigned(background))
     if not gallery.people:
         return stored
+
+    def texture(folder: str) -> Space:
+        if pretrained:
+            return PretrainedSpace(pretrained.usual_distance)
+        return PhotoSpace.from_arrays(within(folder, arrays))
 
     def matcher(name: str, space: Space) -> Matcher:
         return _unpack_matcher(space, metadata["judges"][name], within(name, arrays), gallery)
 
     if gallery.faces.modality == "photos":
-        plain = matcher("photos", PhotoSpace.from_arrays(within("photos", arrays)))
+        plain = matcher("photos", texture("photos"))
         return stored._replace(trained=Trained(plain, None))
     shape: ShapeSpace
     if FAMILIES.keys() & set(stored.parameters["features"]):
@@ -96,7 +124,10 @@ def unpack(contents: Contents) -> Stored:
         return stored
     fused = None
     if "fused" in metadata["judges"]:
-        fused = matcher("fused", FusedSpace.from_arrays(within("fused", arrays), shape))
+        fused = matcher(
+            "fused",
+            FusedSpace.from_arrays(within("fused", arrays), shape, texture("fused/texture")),
+        )
     return stored._replace(trained=Trained(matcher("scans", shape), fused))
 
 
@@ -105,7 +136,32 @@ def _gallery(arrays: dict[str, Array], part: str) -> Gallery:
     if names.shape != (len(maps),) or names.dtype.kind != "U":
         raise ValueError("the faces do not match the names")
     filled, vectors = arrays.get(f"filled/{part}"), arrays.get(f"vectors/{part}")
-    return Gallery(names, Faces(maps, photos, filled if filled is None else filled > 0, vectors))
+    crops = None
+    if (data := arrays.get(f"crops/{part}")) is not None:
+        sizes = checked(arrays, f"crop_bytes/{part}", np.int64, len(names))
+        crops = np.array(
+            [crop.tobytes() or None for crop in np.split(data, sizes.cumsum()[:-1])], object
+        )
+    filled = filled if filled is None else filled > 0
+    return Gallery(
+        names, Faces(maps, photos, filled, vectors, crops, arrays.get(f"photo_vectors/{part}"))
+    )
+
+
+def _pretrained(saved: dict[str, Any], gallery: Gallery) -> Pretrained:
+    folder, figures = saved["dlib_folder"], (float(saved["usual_distance"]), float(saved["spread"]))
+    if not all(0 < figure < np.inf for figure in figures):
+        raise ValueError("the embedder's calibration is out of range")
+    embedder: PhotoEmbedder = absent if folder is None else DlibEmbedder(folder)
+    return Pretrained(embedder, *figures, gallery.faces.first_embedded_photo())
+
+
+def _realigned(gallery: Gallery) -> Gallery:
+    """Earlier releases framed a photo by its head, and not by its eyes."""
+    return Gallery.of(
+        (name, look if look.photo is None else look._replace(photo=realigned(look.photo)))
+        for name, look in gallery.entries()
+    )
 
 
 def _unpack_matcher(

@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
-from PIL import Image
 from scipy import ndimage
 
 from hybridcc.arrays import Array
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.gallery import Template
 from hybridcc.faces.photos.portrait import Portrait
+from hybridcc.faces.photos.reading import Photo
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import bump
 from hybridcc.faces.scans.face import Face
@@ -32,9 +32,8 @@ def thumbnail(look: Template, seen: Array | None = None) -> Array:
     return (255 * grey).astype(np.uint8)
 
 
-def draw_photo(picture: Image.Image, scale: float, faces: list[Portrait], title: str) -> Figure:
-    """`scale` is how many of the file's pixels one of the picture's spans."""
-    shown = faces[:_MOST_SHOWN]
+def draw_photo(photo: Photo, faces: list[Portrait], title: str) -> Figure:
+    (picture, _, scale), shown = photo, faces[:_MOST_SHOWN]
     figure = Figure(figsize=(7 + 2 * len(shown), 5), layout="constrained")
     figure.suptitle(title, parse_math=False)
     whole, *frames = figure.subplots(1, 1 + len(shown), width_ratios=[3.5] + [1] * len(shown))

@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.gallery import Template
-from hybridcc.faces.photos.likeness import templates
-from hybridcc.faces.photos.locate import find_faces
+from hybridcc.faces.photos.aligner import aligner as photo_aligner
+from hybridcc.faces.photos.detect import cascade
+from hybridcc.faces.photos.finding import Choice, portraits
 from hybridcc.faces.photos.portrait import Portrait
+from hybridcc.faces.photos.pretrained import PhotoEmbedder
 from hybridcc.faces.scans.aligner import aligner
 from hybridcc.faces.scans.face import Face
 from hybridcc.faces.scans.formats import read_points
@@ -35,17 +38,14 @@ class Detection:
 
     face: Face | None = None
     portrait: Portrait | None = None
-    remark: str | None = None  # Why the photo beside the scan went unused.
+    remark: str | None = None  # A warning about the photo.
     scale_guessed: bool = False  # Whether the scan was resized to a typical face.
 
     @property
     def look(self) -> Template:
-        photo = self.portrait.marked if self.portrait else None
-        return (
-            Template(self.face.depth, photo, ~self.face.seen)
-            if self.face
-            else Template(None, photo)
-        )
+        look = Template(self.face.depth, filled=~self.face.seen) if self.face else Template()
+        portrait = self.portrait
+        return look._replace(photo=portrait.marked, crop=portrait.crop) if portrait else look
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ class Reader:
     units: str | float | None = None
     intrinsics: Sequence[float] | None = None
     with_photos: bool = True  # Whether a photo beside a scan is of any use.
-    one_face: bool = True  # Whether a photo of several faces is a failure.
+    choice: Choice = "dominant"
+    crops: bool = True  # Whether they are needed.
+    embedder: PhotoEmbedder | None = None
 
     def __post_init__(self) -> None:
         if self.units is not None:
@@ -75,9 +77,7 @@ class Reader:
                     "it is a scan or looks like a depth image, and the database is of photos; "
                     "if it is a photo, save it with 8 bits"
                 )
-            return [
-                Detection(None, face) for face in _counted(find_faces(source.photo), self.one_face)
-            ]
+            return self._photo(source.photo, self.choice)
         if source.scan is None:
             raise NoFaceError(
                 "it is a photo, and the database is of scans; a colour rendering of depth counts "
@@ -90,9 +90,19 @@ class Reader:
         if source.photo is None or not self.with_photos:
             return [alone]
         try:
-            return [replace(alone, portrait=_counted(find_faces(source.photo), True)[0])]
+            (found,) = self._photo(source.photo, "dominant")
+            return [replace(alone, portrait=found.portrait, remark=found.remark)]
         except NoFaceError as error:
             return [replace(alone, remark=f"{source.photo}: {error}, so only the scan is used")]
+
+    def _photo(self, photo: Path | Array | Image.Image, choice: Choice) -> list[Detection]:
+        faces, left_out = portraits(photo, choice, self.crops, self.embedder)
+        label, which = (
+            Source(None, photo).label("photos"),
+            "largest" if choice == "dominant" else "main one",
+        )
+        remark = f"{label}: it shows {left_out + 1} faces, of which the {which} is used"
+        return [Detection(None, face, remark if left_out else None) for face in faces]
 
     def _read_or_reason(self, source: Source) -> list[Detection] | str:
         try:
@@ -109,7 +119,7 @@ class Reader:
         size = _BATCH_A_THREAD * comm.size * comm.broadcast(workers.threads)
         with ThreadPoolExecutor(workers.threads) as pool, one_blas_thread():
             # Built once here, not by every thread at once.
-            _ = templates() if self.modality == "photos" else (finder(), aligner())
+            _ = (cascade(), photo_aligner()) if self.modality == "photos" else (finder(), aligner())
             each = pool.map if len(sources) > 1 else map  # A new thread starts with cold memory.
             for start in range(0, len(sources), size):
                 batch = sources[start : start + size]
@@ -141,9 +151,3 @@ class Reader:
                 log.warning("%s", result[0].remark)
         if (failed := sum(isinstance(result, str) for result in results)) and len(labels) > 1:
             log.warning("%d of %d %s failed", failed, len(labels), self.modality)
-
-
-def _counted(faces: list[Portrait], only_one: bool) -> list[Portrait]:
-    if only_one and len(faces) > 1:
-        raise NoFaceError(f"it shows {len(faces)} faces; crop it to one")
-    return faces

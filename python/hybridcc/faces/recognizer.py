@@ -14,12 +14,16 @@ from hybridcc.faces.database import Database
 from hybridcc.faces.decisions import Comparison, Decisions, Match
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.enrolment import Enrolment, check_count
-from hybridcc.faces.gallery import Gallery
+from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import MODELS, new_network
 from hybridcc.faces.matching.embedded import with_all_vectors
-from hybridcc.faces.matching.matcher import Trained, train
+from hybridcc.faces.matching.matcher import Recipe, Trained, train
+from hybridcc.faces.matching.pretrained import with_photo_vectors
 from hybridcc.faces.packing import Stored, pack, unpack
 from hybridcc.faces.photos import features as photo_features
+from hybridcc.faces.photos.dlib_embedder import DlibEmbedder
+from hybridcc.faces.photos.finding import Choice
+from hybridcc.faces.photos.pretrained import ANOTHER, PhotoEmbedder, Pretrained, agrees
 from hybridcc.faces.reader import Detection, Reader
 from hybridcc.faces.scans import features as scan_features
 from hybridcc.faces.sources import Finder, People, Sources, person_name
@@ -41,7 +45,7 @@ class FaceRecognizer:
     Parameters
     ----------
     model : "cascade", "mlp", "ocon", "rbf", "hopfield", "cnn" or "nearest"
-        What names a face: a network, or the nearest neighbour. For scans, the embedder is the
+        What names a face: a network, or the nearest neighbour. An embedder takes the place of the
         cascade, and the nearest vector gives the name.
     features : names among "vertical", "horizontal", "circular", "range" and "normals" for scans,
         and "orientations", "gradients" and "eigenfaces" for photos; none means the best
@@ -51,7 +55,8 @@ class FaceRecognizer:
     units : "mm", "cm", "m", "in", or the millimetres in one unit; None finds them for each scan
     intrinsics : (fx, fy, cx, cy) in pixels, for depth images
     n_threads, comm, random_state : as for the estimators
-    embedder : for scans, an `Embedder` or its file; None is the built-in one
+    embedder : for scans, an `Embedder` or its file. For photos, a `PhotoEmbedder`, which is any
+        callable, or the folder of dlib's model files. None means the built-in ones
     """
 
     model: str = "cascade"
@@ -63,13 +68,14 @@ class FaceRecognizer:
     n_threads: int | None = None
     comm: Any = None
     random_state: int = 0
-    embedder: Embedder | str | PathLike[str] | None = None
+    embedder: Embedder | PhotoEmbedder | str | PathLike[str] | None = None
 
     __eq__ = object.__eq__
 
     def __post_init__(self) -> None:
         self.gallery_, self.background_ = Gallery(), Gallery()
         self._trained: Trained | None = None
+        self._pretrained: Pretrained | None = None  # What made the photos' vectors.
         self._databases: dict[Path, Database] = {}  # Those that it has read or written.
         self.check_parameters()
         self._trained_with = self._settings()
@@ -80,9 +86,10 @@ class FaceRecognizer:
             raise ValueError(f"model must be one of {', '.join(MODELS)}, and reduction pca or ica")
         if not set(self.features) <= set(known := scan_features.FAMILIES | photo_features.FAMILIES):
             raise ValueError(f"features must be a list of some of {', '.join(known)}")
-        if self.embedder is not None and self._describes_by_features:
+        if self._own_embedder() and self._describes_by_features:
             raise ValueError("features for scans take the place of an embedder, so pass only one")
-        self._own_embedder()
+        if self._photo_embedder() and photo_features.FAMILIES.keys() & set(self.features):
+            raise ValueError("features for photos take the place of an embedder, so pass only one")
         if not 0 < self.far <= 0.5:
             raise ValueError(
                 f"far is a share above 0 and at most 0.5, such as 0.01, not {self.far}"
@@ -92,11 +99,38 @@ class FaceRecognizer:
     def _describes_by_features(self) -> bool:
         return bool(scan_features.FAMILIES.keys() & set(self.features))
 
+    def _given_embedder(self) -> Embedder | PhotoEmbedder | None:
+        """A path is read once, and what it held takes its place."""
+        if isinstance(given := self.embedder, str | PathLike):
+            given = self.embedder = (
+                DlibEmbedder(given).checked() if Path(given).is_dir() else Embedder.load(given)
+            )
+        if not (given is None or isinstance(given, Embedder) or callable(given)):
+            raise TypeError(f"embedder must be a path, an Embedder or a callable, not {given!r}")
+        return given
+
     def _own_embedder(self) -> Embedder | None:
-        """A file is read once, and what it held takes its place."""
-        if not isinstance(self.embedder, Embedder | None):
-            self.embedder = Embedder.load(self.embedder)
-        return self.embedder
+        return given if isinstance(given := self._given_embedder(), Embedder) else None
+
+    def _photo_embedder(self) -> PhotoEmbedder | None:
+        return None if isinstance(given := self._given_embedder(), Embedder) else given
+
+    def _has_another_photo_embedder(self) -> bool:
+        """Than the enrolled photos were embedded by. One that gives the same vectors is adopted."""
+        given, known = self._photo_embedder(), self._pretrained
+        if not (given and known):
+            return bool(given or known)
+        if given is not known.embedder:
+            if (sample := self.gallery_.faces.first_embedded_photo()) and not agrees(
+                given, *sample
+            ):
+                return True
+            self._pretrained = (
+                replace(known, embedder=given, unconfirmed=None)
+                if sample
+                else Pretrained.calibrated(given)
+            )
+        return False
 
     @property
     def embedder_(self) -> Embedder | None:
@@ -143,18 +177,23 @@ class FaceRecognizer:
 
     def _enrolment(self) -> Enrolment:
         workers = Workers(self.comm, self.n_threads)
-        return Enrolment(workers, self.modality_, self.units, self.intrinsics)
+        return Enrolment(
+            workers, self.modality_, self.units, self.intrinsics, self._photo_embedder()
+        )
 
     def add(self, gallery: Gallery, background: Gallery) -> Self:
         """The second half of `enroll`: add faces that have been read."""
         chosen = self._own_embedder()
-        if chosen and self.embedder_ and chosen.digest != self.embedder_.digest:
+        other = chosen and self.embedder_ and chosen.digest != self.embedder_.digest
+        if other or (self._pretrained and self._has_another_photo_embedder()):
             raise ValueError(
-                "".join(f"{database.path}: " for database in list(self._databases.values())[:1])
-                + "this database was made with another embedder; leave out --embedder to add to "
-                "it, or enrol everybody again (retrain() in Python)"
+                f"{self._where}{ANOTHER}; leave out --embedder to add to it, or enrol everybody "
+                "again (retrain() in Python)"
             )
-        gallery, background = gallery.with_vectors(None), background.with_vectors(None)
+        gallery, background = (
+            part.with_vectors(None).without_photo_vectors() for part in (gallery, background)
+        )
+        gallery = Gallery(gallery.names, self._describe(gallery.faces))
         everyone, others = self.gallery_ + gallery, self.background_ + background
         if others.people and others.faces.modality != everyone.faces.modality:
             raise ValueError(
@@ -187,7 +226,7 @@ class FaceRecognizer:
         """
         if together and self._trained and not self.embedder_:
             raise ValueError("only scans that an embedder describes can be taken together")
-        found = self.compare(sources, one_face=together)
+        found = self.compare(sources, "dominant" if together else "all")
         return [self._decisions().as_one(found)] if together and found.matches else found.matches
 
     def verify(self, person: str, source: Sources) -> Match:
@@ -202,16 +241,17 @@ class FaceRecognizer:
         score = float(scores[0, self.people_.index(name)])
         return replace(match, status="unknown", identity=None, score=score)
 
-    def compare(self, sources: Sources, one_face: bool = True) -> Comparison:
-        """Without `one_face`, a photo of several faces has a row for each."""
+    def compare(self, sources: Sources, choice: Choice = "dominant") -> Comparison:
+        """`choice` says which of a photo's faces get a row."""
         decisions = self._decisions()
         self._check_current()
         workers = Workers(self.comm, self.n_threads)
         with workers.comm.together():
             found = self.finder().sources(sources)
         modality = self.gallery_.faces.modality
+        embedder, fused = self._photo_embedder(), bool(decisions.trained.fused)
         reader = Reader(
-            modality, self.units, self.intrinsics, bool(decisions.trained.fused), one_face
+            modality, self.units, self.intrinsics, fused, choice, bool(embedder), embedder
         )
         rows: list[tuple[str, Detection | str]] = []
         for source, result in zip(found, reader.read_all(workers, found), strict=True):
@@ -224,7 +264,18 @@ class FaceRecognizer:
     def _decisions(self) -> Decisions:
         if self._trained is None:
             raise ValueError("nobody is enrolled")
-        return Decisions(self._trained, self.gallery_.people)
+        return Decisions(self._trained, self.gallery_.people, self._describe)
+
+    def _describe(self, faces: Faces) -> Faces:
+        """With the vectors of the embedder that made the enrolled photos'. A collective call."""
+        if self._pretrained is None:
+            return faces
+        return with_photo_vectors(communicator(self.comm), self._pretrained, faces)
+
+    @property
+    def _where(self) -> str:
+        """The start of a message about the database."""
+        return "".join(f"{database.path}: " for database in list(self._databases.values())[:1])
 
     def finder(self) -> Finder:
         return Finder(self.modality_, self.intrinsics is not None)
@@ -242,7 +293,13 @@ class FaceRecognizer:
         has been changed by another program since this recogniser read or wrote it.
         """
         self._check_current()
-        parts = self._own_embedder(), self.gallery_, self.background_, self._trained
+        parts = (
+            self._own_embedder(),
+            self._pretrained,
+            self.gallery_,
+            self.background_,
+            self._trained,
+        )
         database = self._databases.setdefault(Path(path).resolve(), Database(Path(path)))
         database.path = Path(path)
         database.write(pack(Stored(self.parameters(), *parts)), force)
@@ -268,11 +325,16 @@ class FaceRecognizer:
 
     @classmethod
     def from_contents(cls, contents: Contents, database: Database) -> Self:
-        """Scans that another release embedded, or none did, are embedded anew."""
+        """Faces that another release aligned or embedded are described anew."""
         stored = unpack(contents)
         parameters = {name: stored.parameters[name] for name in _SAVED}
-        recognizer = cls(**parameters, embedder=stored.embedder)
-        recognizer.gallery_, recognizer.background_, recognizer._trained = stored[2:]
+        recognizer = cls(
+            **parameters,
+            embedder=stored.pretrained.embedder if stored.pretrained else stored.embedder,
+        )
+        recognizer._pretrained, recognizer.gallery_, recognizer.background_, recognizer._trained = (
+            stored[2:]
+        )
         recognizer._databases = {database.path.resolve(): database}
         return recognizer if stored.trained else recognizer.retrain()
 
@@ -287,6 +349,10 @@ class FaceRecognizer:
     def _check_current(self) -> None:
         if self._trained is not None and self._settings() != self._trained_with:
             raise ValueError("parameters have changed since training; call retrain() first")
+        if self._trained is not None and self._has_another_photo_embedder():
+            raise ValueError(
+                f"{self._where}{ANOTHER}; to change it, enrol everybody again (retrain() in Python)"
+            )
 
     def _retrain(self, gallery: Gallery, background: Gallery) -> Self:
         self.check_parameters()
@@ -299,6 +365,18 @@ class FaceRecognizer:
             gallery, background = (
                 with_all_vectors(workers, embedder, part) for part in (gallery, background)
             )
+        pretrained, photo_embedder = None, self._photo_embedder()
+        if self._has_another_photo_embedder():
+            gallery = gallery.without_photo_vectors()
+            if photo_embedder:
+                with workers.comm.together():
+                    pretrained = Pretrained.calibrated(photo_embedder)
+        else:
+            pretrained = self._pretrained
+        if pretrained:
+            gallery = Gallery(
+                gallery.names, with_photo_vectors(workers.comm, pretrained, gallery.faces)
+            )
         trained, shown = None, gallery.faces.have_photos
         if shown.any() and not shown.all() and (self.comm is None or self.comm.rank == 0):
             name = str(gallery.names[shown.argmin()])
@@ -307,24 +385,26 @@ class FaceRecognizer:
             network = new_network(
                 self.model, comm=self.comm, n_threads=self.n_threads, random_state=self.random_state
             )
-            trained = train(
-                workers,
-                gallery,
-                background,
-                embedder,
-                list(dict.fromkeys(self.features)),
-                self.reduction,
-                self.far,
-                network,
-                self.random_state,
+            features = list(dict.fromkeys(self.features))
+            recipe = Recipe(
+                embedder, pretrained, features, self.reduction, self.far, self.random_state
             )
+            trained = train(workers, gallery, background, recipe, network)
         self.gallery_, self.background_, self._trained = gallery, background, trained
+        self._pretrained = pretrained
         self._trained_with = self._settings()
         return self
 
     def _embedder_for(self, gallery: Gallery) -> Embedder | None:
-        if gallery.faces.modality == "photos" and self.embedder is not None:
+        if gallery.faces.modality == "photos" and self._own_embedder():
             raise ValueError("this embedder is for 3D scans, and the gallery is of photos")
+        if (
+            self._photo_embedder()
+            and not self._pretrained
+            and gallery.people
+            and not gallery.faces.photos.size
+        ):
+            raise ValueError("this embedder is for photos, and the gallery has only 3D scans")
         if not gallery.faces.maps.size or self._describes_by_features:
             return None
         return self._own_embedder() or Embedder.built_in()

@@ -53,7 +53,7 @@ class FaceClassifier:
         network: Any,
         gallery: Gallery,
         space: Space,
-        start: Doubles,
+        start: Doubles | None,
         photos: bool,
         seed: int,
     ) -> "FaceClassifier":
@@ -82,7 +82,7 @@ class FaceClassifier:
         copies = np.concatenate([rows for part in comm.allgather(mine) for rows in part])
         fit = (
             partial(network.fit_from, start)
-            if isinstance(network, CascadeClassifier)
+            if isinstance(network, CascadeClassifier) and start is not None
             else network.fit
         )
         fit(copies, np.tile(owners, passes))

@@ -1,6 +1,6 @@
 """An embedder's vectors, as one database uses them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class EmbeddedSpace:
         return mean * (whole / (np.linalg.norm(mean, axis=1)[:, None] + 1e-12)) ** _RESTORED
 
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
-        return Faces(rescan(faces.maps, self.noise_mm, rng), faces.photos, faces.filled)
+        return replace(faces, maps=rescan(faces.maps, self.noise_mm, rng), vectors=None)
 
     def filling_variance(self, faces: Faces) -> Doubles:
         return 1 - np.square(self(faces), dtype=np.float64).sum(axis=1)

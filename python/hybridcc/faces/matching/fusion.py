@@ -9,9 +9,8 @@ from hybridcc.faces.gallery import Faces
 from hybridcc.faces.matching.embedded import EmbeddedSpace
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.matching.space import Learned, Space
-from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.space import ScanSpace
-from hybridcc.io.archive import under, within
+from hybridcc.io.archive import under
 
 ShapeSpace = EmbeddedSpace | ScanSpace
 
@@ -35,8 +34,9 @@ class FusedSpace:
         return under("texture", self.texture.arrays()) | {"weight": np.array(self.weight)}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], shape: ShapeSpace) -> "FusedSpace":
-        texture = PhotoSpace.from_arrays(within("texture", arrays))
+    def from_arrays(
+        cls, arrays: dict[str, Array], shape: ShapeSpace, texture: Space
+    ) -> "FusedSpace":
         return cls(shape, texture, float(arrays["weight"]))
 
 

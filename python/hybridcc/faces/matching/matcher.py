@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -10,20 +10,20 @@ from sklearn.base import clone
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.estimators import CascadeClassifier
 from hybridcc.faces.embedding.embedder import Embedder
-from hybridcc.faces.gallery import Faces, Gallery, Template
+from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import FaceClassifier
 from hybridcc.faces.matching.embedded import EmbeddedSpace
 from hybridcc.faces.matching.fusion import ShapeSpace, fuse
 from hybridcc.faces.matching.likeness import Likeness
+from hybridcc.faces.matching.pretrained import PretrainedSpace
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.matching.space import Learned, Space, in_chunks
-from hybridcc.faces.photos.portrait import Portrait
+from hybridcc.faces.photos.pretrained import Pretrained
 from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.scans.doubt import WRONG_SCALES, resized
 from hybridcc.faces.scans.space import ScanSpace
 from hybridcc.parallel import Workers, one_blas_thread
 
-_REFRAMING_COST = 0.03  # A stranger gains nearly this much from the best of many framings.
 # In spreads. It makes a false accept about a hundred times rarer than `far` allows.
 _GUESSED_SCALE_COST = 1.65
 
@@ -46,7 +46,7 @@ class Matcher:
         if isinstance(self.scorer, Likeness):
             return self.scorer.scores(vectors)
         others = [
-            in_chunks(self.space, Faces(resized(faces.maps, factor), faces.photos, faces.filled))
+            in_chunks(self.space, replace(faces, maps=resized(faces.maps, factor), vectors=None))
             for factor in WRONG_SCALES
             if faces.modality == "scans"
         ]
@@ -85,77 +85,74 @@ class Trained:
         """What a scan loses from its scores if it was resized, and so lost its own size."""
         return _GUESSED_SCALE_COST * self.plain.scorer.spread
 
-    def reconsider(self, portrait: Portrait, best: int, scores: Doubles) -> tuple[int, Doubles]:
-        """A photo that matches nobody may only be cropped unlike the gallery's, so try others."""
-        if scores[best] >= self.plain.threshold:
-            return best, scores
-        named, tries = self.plain(
-            Faces.of([Template(None, other) for other in portrait.reframed()])
-        )
-        tries -= _REFRAMING_COST
-        winner = tries[np.arange(len(named)), named].argmax()
-        better = tries[winner, named[winner]] > scores[best]
-        return (named[winner], tries[winner]) if better else (best, scores)
+
+class Recipe(NamedTuple):
+    """Scans without an `embedder`, and photos without a `pretrained` one, have the `features`."""
+
+    embedder: Embedder | None
+    pretrained: Pretrained | None
+    features: Sequence[str]
+    reduction: str
+    far: float
+    seed: int
 
 
 def _matchers(
-    gallery: Gallery,
-    background: Gallery,
-    embedder: Embedder | None,
-    features: Sequence[str],
-    reduction: str,
-    far: float,
-    seed: int,
-) -> list[tuple[Matcher, Doubles]]:
-    """The plain one and any fused one, each with the linear model that ranks people as it does."""
+    gallery: Gallery, background: Gallery, recipe: Recipe
+) -> list[tuple[Matcher, Doubles | None]]:
+    """The plain one and any fused one, each with the linear model that a cascade would grow from.
 
-    def by_distance(learned: Learned) -> tuple[Matcher, Doubles]:
+    An embedder is a network already, and one that no new person makes grow again.
+    """
+    embedder, pretrained, features, reduction, far, seed = recipe
+    settings = gallery, background, features, reduction, seed
+
+    def by_distance(learned: Learned) -> tuple[Matcher, Doubles | None]:
         space, scorer = learned
         threshold = scorer.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
-        return Matcher(space, scorer, threshold, None), scorer.linear_model()
+        return Matcher(
+            space, scorer, threshold, None
+        ), None if embedder or pretrained else scorer.linear_model()
 
-    settings = gallery, background, features, reduction, seed
+    def texture() -> Learned:
+        return (
+            PretrainedSpace.learn(pretrained, gallery)
+            if pretrained
+            else PhotoSpace.learn(*settings)
+        )
+
     if gallery.faces.modality == "photos":
-        return [by_distance(PhotoSpace.learn(*settings))]
+        return [by_distance(texture())]
+    plain: tuple[Matcher, Doubles | None]
     if embedder:
         space = EmbeddedSpace.learn(embedder, gallery, background)
         likeness = Likeness(space.pooled(gallery.faces, gallery.owners))
         shape = Learned(space, likeness.by_distance())
-        plain = Matcher(space, likeness, likeness.threshold(far), None), np.empty(0)
+        plain = Matcher(space, likeness, likeness.threshold(far), None), None
     else:
         plain = by_distance(shape := ScanSpace.learn(*settings))
-    if not gallery.faces.have_photos.all():
-        return [plain]
-    return [plain, by_distance(fuse(shape, PhotoSpace.learn(*settings)))]
+    return (
+        [plain, by_distance(fuse(shape, texture()))] if gallery.faces.have_photos.all() else [plain]
+    )
 
 
 def train(
-    workers: Workers,
-    gallery: Gallery,
-    background: Gallery,
-    embedder: Embedder | None,
-    features: Sequence[str],
-    reduction: str,
-    far: float,
-    network: Any,
-    seed: int,
+    workers: Workers, gallery: Gallery, background: Gallery, recipe: Recipe, network: Any
 ) -> Trained:
-    """A collective call. BLAS may round differently on other nodes, so rank 0's results stand.
-
-    Scans without an `embedder` are described by the `features`.
-    """
+    """A collective call. BLAS may round differently on other nodes, so rank 0's results stand."""
     found = []
     with workers.comm.together(), one_blas_thread():
         if workers.comm.rank == 0:
-            found = _matchers(gallery, background, embedder, features, reduction, far, seed)
+            found = _matchers(gallery, background, recipe)
     matchers = []
     for matcher, start in workers.comm.broadcast(found):
-        # An embedder is a cascade already, and one that no new person makes grow again.
-        grown = embedder is not None and isinstance(network, CascadeClassifier)
-        if network is not None and not grown and len(gallery.people) > 1:
+        learns = (
+            start is not None if isinstance(network, CascadeClassifier) else network is not None
+        )
+        if learns and len(gallery.people) > 1:
             photos = not isinstance(matcher.space, ShapeSpace)
             classifier = FaceClassifier.learn(
-                workers.comm, clone(network), gallery, matcher.space, start, photos, seed
+                workers.comm, clone(network), gallery, matcher.space, start, photos, recipe.seed
             )
             matcher = replace(matcher, classifier=classifier)
         matchers.append(matcher)

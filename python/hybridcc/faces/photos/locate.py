@@ -1,106 +1,93 @@
-"""From a picture to the faces in it, each in the common frame."""
-
-import math
+"""From a picture to the poses of the faces in it."""
 
 import numpy as np
-from PIL import Image
 
-from hybridcc.arrays import Floats
-from hybridcc.faces.errors import NO_FACE, NoFaceError
-from hybridcc.faces.photos import frame
-from hybridcc.faces.photos.detect import Box, detect, look_closer
-from hybridcc.faces.photos.likeness import likeness
-from hybridcc.faces.photos.portrait import Portrait, Surroundings
-from hybridcc.faces.photos.reading import Picture, read_photo
+from hybridcc import _core
+from hybridcc.arrays import Array
+from hybridcc.faces.photos.aligner import LOGIT, MOTION, MOTION_STEP, WINDOW, aligner, inputs_of
+from hybridcc.faces.photos.detect import Search, proposals
+from hybridcc.faces.photos.poses import Poses, moved
+from hybridcc.parallel import single_engine
 
-_LEAST_PIXELS = 16
-_THUMBNAIL = 256  # A picture this narrow has probably been cropped to a face.
-_FILLING = 0.72  # The least share of a tight crop's width that its face takes.
-_CLEAR = 0.38
-_ENOUGH = 4.7
+Size = tuple[int, int]  # A picture's width and height.
 
-
-def find_faces(source: Picture) -> list[Portrait]:
-    """The faces in a file, a Pillow image or an array, from left to right.
-
-    Raises NoFaceError if there is none. A tight crop is taken as it is.
-    """
-    picture, scale = read_photo(source)
-    if min(picture.size) < _LEAST_PIXELS:
-        raise NoFaceError(f"it is under {_LEAST_PIXELS} pixels across, too small to show a face")
-    like, whole = 0.0, []
-    if 0.6 < picture.width / picture.height < 1.12:
-        pixels = np.asarray(picture.resize(frame.SHAPE[::-1], Image.Resampling.BICUBIC)).clip(0)
-        like = likeness(pixels)
-        around = Surroundings.of(picture, np.array(picture.size) / 2, picture.width)
-        edges = 0, 0, *(round(scale * side) for side in picture.size)
-        whole = [Portrait(frame.levelled(pixels), edges, around)]
-        if _is_tight(picture, like):
-            return whole
-
-    boxes = [box for box in sorted(detect(picture)) if _evidence(picture, box, 0.55) > _ENOUGH]
-    framed = [(box, _framed(picture, box, scale)) for box in boxes]
-    faces = [(b, p) for b, p in framed if _evidence(picture, b, likeness(p.pixels)) > _ENOUGH]
-    if whole and len(faces) == 1 and faces[0][0].size > _FILLING * picture.width:
-        return whole
-    if whole and not faces:
-        # Deep shadow hides a face from the detector, and half of it from the templates.
-        shadowed = frame.unevenness(whole[0].pixels[None])[0] > 0.5
-        if picture.width <= _THUMBNAIL:
-            least = 0.28 if shadowed else 0.34
-        else:
-            least = 0.43 if shadowed else 0.5
-        if like > least:
-            return whole
-    if not faces:
-        raise NoFaceError(NO_FACE)
-    return [portrait for _, portrait in faces]
+# The aligner's logits for a face, and for one so clear that the search can end.
+_FACE, _CLEAR = 3.5, 5.5
+_SMALLEST, _SMALLEST_TILTED, _TILT_DEG = 0.04, 0.15, 25
+_CANDIDATES, _SURE_VOTES = 12, 6
+_LEAST_SPAN = 7  # Pixels.
 
 
-def _is_tight(picture: Image.Image, like: float) -> bool:
-    """The quick tests, which spare most crops a search."""
-    if like >= _CLEAR and picture.width <= _THUMBNAIL:
-        return True
-    if like < 0.25:
-        return False
-    middle = Box(picture.width / 2, picture.height * 0.55, 0.9 * picture.width, 0)
-    boxes = (look_closer(picture, middle, tries) for tries in (1, 4))
-    return any(
-        box.size > _FILLING * picture.width and _evidence(picture, box, like) > _ENOUGH - 0.5
-        for box in boxes
-    )
+def locate(picture: _core.Picture, size: Size) -> Poses:
+    """If no face is clear, more places are tried, and then the three other ways up."""
+    poses, rest = _candidates(picture, size, 0)
+    poses, logits = _aligned(picture, poses)
+    if logits.max(initial=0) < _CLEAR:
+        poses, logits = _aligned(picture, np.vstack([poses, rest[: 3 * _CANDIDATES]]))
+    for roll_deg in 90, 270, 180:
+        if (best := logits.max(initial=0)) < _CLEAR:
+            turned = _aligned(picture, _candidates(picture, size, roll_deg)[0])
+            # Few pictures are stored that way, so it takes more evidence.
+            if turned[1].max(initial=0) > max(best, _FACE) + 1:
+                poses, logits = turned
+    poses, logits = poses[logits > _FACE], logits[logits > _FACE]
+    return _settled(picture, poses[_distinct(poses, logits, [0.9, np.inf])])
 
 
-def _evidence(picture: Image.Image, box: Box, like: float) -> float:
-    """A small box needs more support, since a picture has more places for it to fit by chance."""
-    share = box.size / math.sqrt(picture.width * picture.height)
-    return math.log((box.votes + 0.1) * min(share, 0.5)) + 8 * like
+def nearest(picture: _core.Picture, pose: Array) -> Array | None:
+    """The pose of a face near this one, if there is such a face."""
+    poses, logits = _aligned(picture, pose[None])
+    return _settled(picture, poses)[0] if (logits > _FACE).any() else None
 
 
-def _framed(picture: Image.Image, box: Box, scale: float) -> Portrait:
-    """The head around a box, shifted and turned so that its two sides agree best."""
-    width, middle = 1.03 * box.size, np.array([box.x, box.y - 0.085 * box.size])
-    around, one = Surroundings.of(picture, middle, width), np.ones(1)
-    grid = np.meshgrid(np.arange(-4, 4.1), np.radians(np.arange(-20, 21, 4)))
-    shifts, rolls = (values.ravel() for values in grid)
-    scores = _symmetry(around.frames(one, 0 * one, shifts, rolls))
-    scores = scores - 0.002 * shifts**2 - 0.3 * rolls**2
-    weights = np.exp(40 * (scores - scores.max()))
-    shift, roll = (np.average(values, weights=weights) for values in (shifts, rolls))
-
-    heading, step = np.array([np.cos(roll), np.sin(roll)]), width / frame.SHAPE[1]
-    around = Surroundings(around.pixels, around.centre + shift * heading)
-    middle, half = middle + step * shift * heading, step * np.array(frame.SHAPE[::-1]) / 2
-    edges = np.rint(scale * np.r_[middle - half, middle + half]).astype(int)
-    pixels = around.frames(one, 0 * one, 0 * one, roll * one)[0]
-    return Portrait(pixels, tuple(edges.tolist()), around, float(np.degrees(roll)))
+def tight_pose(size: Size, roll_deg: float = 0) -> Array:
+    """That of a head which fills the picture."""
+    heading = np.exp(1j * np.radians(roll_deg))
+    width, height = size[:: -1 if roll_deg % 180 else 1]
+    span = heading * min(0.4 * width, 0.33 * height)
+    return np.array([complex(*size) / 2 - 0.2j * span, span])
 
 
-_INNER = np.exp(-((frame.X / 24) ** 4) - ((frame.Y - 8) / 26) ** 4).clip(1e-6)
+def _candidates(picture: _core.Picture, size: Size, roll_deg: float) -> tuple[Poses, Poses]:
+    """The likeliest poses, and the rest."""
+    tilted = (Search(roll_deg + tilt, _SMALLEST_TILTED) for tilt in (-_TILT_DEG, _TILT_DEG))
+    poses, votes = proposals(picture, size, [Search(roll_deg, _SMALLEST), *tilted])
+    count = _CANDIDATES + np.count_nonzero(votes > _SURE_VOTES)
+    return np.vstack([poses[:count], tight_pose(size, roll_deg)]), poses[count:]
 
 
-def _symmetry(photos: Floats) -> Floats:
-    """Of the horizontal edges alone, since a light from the side spares those."""
-    down = np.gradient(frame.blur(frame.logarithm(photos), 1.2), axis=1)
-    down *= _INNER / (frame.blur(np.abs(down), 6) + 0.01)
-    return (down * down[..., ::-1]).sum(axis=(1, 2)) / (np.square(down).sum(axis=(1, 2)) + 1e-6)
+def _aligned(picture: _core.Picture, poses: Poses) -> tuple[Poses, Array]:
+    """All are corrected again and again, while the unlikely ones and the repeats drop out."""
+    logits: Array = np.empty(0)
+    for least in -9, -3, 0, 0:
+        if len(poses):
+            outputs = aligner().run(single_engine(), inputs_of(WINDOW.cut(picture, poses)))
+            poses, logits = moved(poses, MOTION_STEP * outputs[:, MOTION]), outputs[:, LOGIT]
+            likely = (logits > least) & (np.abs(poses[:, 1]) > _LEAST_SPAN)
+            kept = np.flatnonzero(likely)[_distinct(poses[likely], logits[likely], [0.2, 0.2])]
+            poses, logits = poses[kept], logits[kept]
+    return poses, logits
+
+
+def _settled(picture: _core.Picture, poses: Poses) -> Poses:
+    """The mean of several corrections, from nearby and in a mirror, is steadier than one."""
+    if not len(poses):
+        return poses
+    nudges = 0.05 * np.array([[1, 1, 1, 0], [-1, -1, 1, 0], [1, -1, -1, 0], [-1, 1, -1, 0]])
+    starts = moved(np.repeat(poses, len(nudges), axis=0), np.tile(nudges, (len(poses), 1)))
+    inputs = inputs_of(WINDOW.cut(picture, starts))
+    motions = aligner().run(single_engine(), np.vstack([inputs, inputs[..., ::-1]]))[:, MOTION]
+    straight, mirrored = np.split(MOTION_STEP * motions, 2)
+    ends = moved(starts, (straight + mirrored * [-1, 1, 1, -1]) / 2)
+    return np.asarray(ends.reshape(len(poses), len(nudges), 2).mean(axis=1))
+
+
+def _distinct(poses: Poses, merits: Array, apart: list[float]) -> list[int]:
+    """Best first, those whose place or span is so many spans `apart` from each better one's."""
+    spans, kept = np.abs(poses[:, 1]), list[int]()
+    limits = np.maximum(spans, spans[:, None])[..., None] * apart
+    alike = (np.abs(poses - poses[:, None]) < limits).all(axis=2)
+    for place in np.argsort(-merits, kind="stable").tolist():
+        if not alike[place, kept].any():
+            kept.append(place)
+    return kept

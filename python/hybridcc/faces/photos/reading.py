@@ -1,20 +1,22 @@
-"""Reads a photo, as people have them, into grey levels."""
+"""Reads a photo as people have them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from hybridcc.arrays import Array
+from hybridcc.arrays import Array, Floats
 from hybridcc.faces.errors import NoFaceError, explained
 
 MOST_PIXELS = 80_000_000
-_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP")
+_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP", "HEIF")
 # Files with these endings are meant as photos, even if they cannot be read.
-_UNSUPPORTED = (".heic", ".heif", ".avif", ".jp2", ".jxl", ".tga", ".psd", ".dng")
+_UNSUPPORTED = (".avif", ".jp2", ".jxl", ".tga", ".psd", ".dng")
 SUFFIXES = (
     ".jpg",
     ".jpeg",
@@ -26,9 +28,13 @@ SUFFIXES = (
     ".tif",
     ".tiff",
     ".webp",
+    ".heic",
+    ".heif",
     *_UNSUPPORTED,
 )
 _ENOUGH = 1200  # Pixels on the longer side.
+
+pillow_heif.register_heif_opener()
 
 Picture = str | PathLike[str] | Image.Image | Array
 
@@ -52,7 +58,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
                     "this kind of picture is not supported; export it as JPEG"
                 ) from None
             raise NoFaceError(
-                "it is damaged, or not a JPEG, PNG, PGM, GIF, BMP, TIFF or WebP"
+                "it is damaged, or not a JPEG, HEIC, PNG, PGM, GIF, BMP, TIFF or WebP"
             ) from None
 
 
@@ -81,13 +87,20 @@ def looks_like_depth(image: Image.Image | Array) -> bool:
     return bool((changes > 0.03).sum() < (0.2 if holes else 0.08) * (changes > 0).sum())
 
 
-def read_photo(source: Picture) -> tuple[Image.Image, float]:
-    """An upright picture of mode F, and how many of the original's pixels one of its own spans."""
+class Photo(NamedTuple):
+    """A picture, turned as its EXIF says, and shrunk if it is large."""
+
+    image: Image.Image  # Of mode L or RGB.
+    grey: Floats
+    scale: float  # How many of the original's pixels one of its own spans.
+
+
+def read_photo(source: Picture) -> Photo:
     if isinstance(source, np.ndarray):
-        return _grey(_from_array(source))
+        return _photo(_from_array(source))
     if isinstance(source, Image.Image):
         try:
-            return _grey(source)
+            return _photo(source)
         except OSError as error:
             raise NoFaceError("it is damaged or truncated") from error
     with opened(path := Path(source)) as image:
@@ -95,10 +108,10 @@ def read_photo(source: Picture) -> tuple[Image.Image, float]:
             _check_length(image, path)
         longest = max(image.size)
         image.draft(
-            "L", (image.width * _ENOUGH // longest or 1, image.height * _ENOUGH // longest or 1)
+            None, (image.width * _ENOUGH // longest or 1, image.height * _ENOUGH // longest or 1)
         )
-        grey = _grey(image)[0]
-        return grey, longest / max(grey.size)
+        photo = _photo(image)
+        return photo._replace(scale=longest / max(photo.image.size))
 
 
 def _from_array(pixels: Array) -> Image.Image:
@@ -111,18 +124,20 @@ def _from_array(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels.astype(np.float32))
 
 
-def _grey(image: Image.Image) -> tuple[Image.Image, float]:
-    image = ImageOps.exif_transpose(image) or image
+def _photo(image: Image.Image) -> Photo:
+    image, factor = ImageOps.exif_transpose(image) or image, max(1, max(image.size) // _ENOUGH)
     if is_deep(image):  # Converting it to mode L would clip it to white.
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
         image = Image.fromarray(values * np.float32(255 / (float(values.max()) or 1)))
     elif image.has_transparency_data:
-        grey, alpha = image.convert("RGBA").convert("LA").split()
-        image = Image.composite(grey, Image.new("L", image.size, 255), alpha)
-    else:
-        image = image.getchannel("L") if image.mode == "LAB" else image.convert("L")
-    factor = max(1, max(image.size) // _ENOUGH)
-    return image.reduce(factor).convert("F"), factor
+        image = Image.alpha_composite(
+            Image.new("RGBA", image.size, "white"), image.convert("RGBA")
+        ).convert("RGB")
+    elif image.mode not in ("L", "RGB"):
+        image = image.getchannel("L") if image.mode == "LAB" else image.convert("RGB")
+    image = image.reduce(factor)
+    grey = np.asarray(image.convert("F"))
+    return Photo(image.convert("L") if image.mode == "F" else image, grey, factor)
 
 
 def _check_length(image: Image.Image, path: Path) -> None:

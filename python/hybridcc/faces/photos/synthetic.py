@@ -12,6 +12,7 @@ from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import bump
 
 HEAD_MM = 160  # The width that the frame usually shows.
+EYES = 32, 35  # Millimetres aside from the nose tip, and above it.
 
 
 @dataclass(frozen=True)

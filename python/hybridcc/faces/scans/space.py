@@ -1,7 +1,7 @@
 """A linear map under which one person's scans lie close together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -39,7 +39,7 @@ class ScanSpace:
         return np.sum(list(parts), axis=0)
 
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
-        return Faces(rescan(faces.maps, self.noise_mm, rng), faces.photos)
+        return replace(faces, maps=rescan(faces.maps, self.noise_mm, rng), filled=None)
 
     def filling_variance(self, faces: Faces) -> Doubles:
         if faces.filled is None:
