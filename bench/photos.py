@@ -136,7 +136,7 @@ def speed(seeds: range) -> None:
 
 
 def fusion_summaries(people: int, noise_mm: float, seed: int) -> dict[str, dict[str, Any]]:
-    """Synthetic people: coarse, noisy scans, and photos in changing light."""
+    """Synthetic people: coarse, noisy scans, and tiny photos in changing light."""
     rng = np.random.default_rng(seed)
 
     def captures(person: int, posed: bool) -> list[Source]:
@@ -144,7 +144,7 @@ def fusion_summaries(people: int, noise_mm: float, seed: int) -> dict[str, dict[
         return [
             Source(
                 synthetic_scan(depth, rng, posed, spacing_mm=3, noise_mm=noise_mm),
-                snapshot(depth, person, rng, posed),
+                snapshot(depth, person, rng, posed).reduce(3),
             )
             for _ in range(1 + 2 * posed)
         ]

@@ -97,6 +97,13 @@ def test_a_small_bystander_is_left_out_with_a_warning(album, caplog):
     assert recognizer.identify(photo(7, 1))[0].identity == "seven"
 
 
+def test_an_upright_bystander_does_not_hide_a_subject_who_lies_sideways(album):
+    scene = Image.new("L", (420, 320), 90)
+    scene.paste(group(3).resize((80, 100)), (10, 20))
+    scene.paste(group(7).rotate(90, expand=True).resize((300, 240)), (110, 40))
+    assert load(album / "faces.hcc").verify("Zoë 7", scene)
+
+
 def test_only_evaluation_takes_the_middle_one_of_like_faces(album):
     recognizer, three = load(album / "faces.hcc"), group(1, 2, 3)
     assert evaluate(recognizer, {"Zoë 2": [three, group(2, 3)]}).right.tolist() == [True, False]

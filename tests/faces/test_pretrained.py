@@ -59,12 +59,21 @@ def test_a_database_asks_for_its_callable_and_knows_another(tmp_path):
     with pytest.raises(ValueError, match="embedded by a Python function"):
         identities(opened := load(path))
     opened.embedder = lambda crops: freckles(crops)[:, ::-1]
-    for change in identities, lambda recognizer: recognizer.enroll({"new": PROBES[5]}):
+    for change in identities, lambda r: r.enroll({"new": PROBES[5]}), lambda r: r.forget("p1"):
         with pytest.raises(ValueError, match=r"f\.hcc: .*another embedder"):
             change(opened)
     assert identities(opened.retrain()) == NAMES
     (opened := load(path)).embedder = freckles
     assert identities(opened) == NAMES
+
+
+def test_retraining_notices_new_weights_in_the_same_callable():
+    order = [1]
+    recognizer = FaceRecognizer(embedder=lambda crops: freckles(crops)[:, :: order[0]]).enroll(
+        GALLERY
+    )
+    order[0] = -1
+    assert identities(recognizer.retrain()) == NAMES
 
 
 def test_adding_and_forgetting_embed_only_what_is_new(tmp_path):

@@ -14,7 +14,8 @@ from hybridcc.faces import Evaluation, FaceRecognizer, evaluate, train_embedder
 from hybridcc.faces.database import Database
 from hybridcc.faces.errors import NOT_A_FACE
 from hybridcc.faces.gallery import Gallery
-from hybridcc.io.archive import archive_kind
+from hybridcc.faces.packing import saved_embedder
+from hybridcc.io.archive import archive_kind, read_archive
 from hybridcc.io.atomic import replacing
 from hybridcc.io.csv_output import write_csv
 from hybridcc.io.outputs import CHECKPOINT, DATABASE, EMBEDDER, Kind, has_header, has_mark
@@ -103,6 +104,11 @@ def enroll(
         recognizer = FaceRecognizer(**given)
     if chosen := recognizer.embedder:
         given = given | {"embedder": chosen}
+    elif not replace:
+        with job.comm.together():  # The database's own embedder may find faces too.
+            saved = read_archive(output).metadata if DATABASE.recognises(output) else {}
+            if "pretrained" in saved:
+                recognizer.embedder = saved_embedder(saved["pretrained"])
     with job.working(f"reading {folder} on {count(job.comm.size, 'rank')}"):
         gallery = recognizer.read_gallery(folder, skip_unusable)
         others = recognizer.read_background(background) if background else Gallery()
@@ -114,6 +120,11 @@ def enroll(
             elif old.gallery_ <= gallery and old.background_ <= others:
                 kept: dict[str, Any] = old.parameters() | {"embedder": old.embedder}
                 recognizer = FaceRecognizer(**kept | given)
+            elif old.gallery_.faces.photos.size and old.gallery_.faces.crops is None:
+                raise ValueError(
+                    f"{output}: an earlier release enrolled its photos, so they cannot be compared "
+                    "with these; pass --replace if everybody is here, or --add if all these are new"
+                )
             else:
                 raise ValueError(
                     f"{output}: it has {count(len(old.people_), 'person', 'people')}, and faces "

@@ -148,12 +148,16 @@ def _gallery(arrays: dict[str, Array], part: str) -> Gallery:
     )
 
 
+def saved_embedder(saved: dict[str, Any]) -> PhotoEmbedder:
+    """From a manifest's "pretrained"."""
+    return absent if saved["dlib_folder"] is None else DlibEmbedder(saved["dlib_folder"])
+
+
 def _pretrained(saved: dict[str, Any], gallery: Gallery) -> Pretrained:
-    folder, figures = saved["dlib_folder"], (float(saved["usual_distance"]), float(saved["spread"]))
+    figures = float(saved["usual_distance"]), float(saved["spread"])
     if not all(0 < figure < np.inf for figure in figures):
         raise ValueError("the embedder's calibration is out of range")
-    embedder: PhotoEmbedder = absent if folder is None else DlibEmbedder(folder)
-    return Pretrained(embedder, *figures, gallery.faces.first_embedded_photo())
+    return Pretrained(saved_embedder(saved), *figures, gallery.faces.first_embedded_photo())
 
 
 def _realigned(gallery: Gallery) -> Gallery:

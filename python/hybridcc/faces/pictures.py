@@ -35,7 +35,8 @@ def thumbnail(look: Template, seen: Array | None = None) -> Array:
 def draw_photo(photo: Photo, faces: list[Portrait], title: str) -> Figure:
     (picture, _, scale), shown = photo, faces[:_MOST_SHOWN]
     figure = Figure(figsize=(7 + 2 * len(shown), 5), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    more = f": the first {len(shown)} of {len(faces)} faces" * (len(faces) > len(shown))
+    figure.suptitle(title + more, parse_math=False)
     whole, *frames = figure.subplots(1, 1 + len(shown), width_ratios=[3.5] + [1] * len(shown))
     whole.imshow(picture, cmap="gray", extent=(0, scale * picture.width, scale * picture.height, 0))
     for number, face in enumerate(faces, 1):
@@ -51,6 +52,7 @@ def draw_photo(photo: Photo, faces: list[Portrait], title: str) -> Figure:
             textcoords="offset points",
             color="C1",
             weight="bold",
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
         )
     for number, (axes, face) in enumerate(zip(frames, shown, strict=True), 1):
         axes.imshow(face.pixels, cmap="gray")

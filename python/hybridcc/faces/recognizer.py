@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from hybridcc.faces.database import Database
 from hybridcc.faces.decisions import Comparison, Decisions, Match
+from hybridcc.faces.embedders import Embedders, Given, continued
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.enrolment import Enrolment, check_count
 from hybridcc.faces.gallery import Faces, Gallery
@@ -21,9 +22,8 @@ from hybridcc.faces.matching.matcher import Recipe, Trained, train
 from hybridcc.faces.matching.pretrained import with_photo_vectors
 from hybridcc.faces.packing import Stored, pack, unpack
 from hybridcc.faces.photos import features as photo_features
-from hybridcc.faces.photos.dlib_embedder import DlibEmbedder
 from hybridcc.faces.photos.finding import Choice
-from hybridcc.faces.photos.pretrained import ANOTHER, PhotoEmbedder, Pretrained, agrees
+from hybridcc.faces.photos.pretrained import ANOTHER, Pretrained, absent, agrees
 from hybridcc.faces.reader import Detection, Reader
 from hybridcc.faces.scans import features as scan_features
 from hybridcc.faces.sources import Finder, People, Sources, person_name
@@ -68,7 +68,7 @@ class FaceRecognizer:
     n_threads: int | None = None
     comm: Any = None
     random_state: int = 0
-    embedder: Embedder | PhotoEmbedder | str | PathLike[str] | None = None
+    embedder: Given = None
 
     __eq__ = object.__eq__
 
@@ -86,9 +86,9 @@ class FaceRecognizer:
             raise ValueError(f"model must be one of {', '.join(MODELS)}, and reduction pca or ica")
         if not set(self.features) <= set(known := scan_features.FAMILIES | photo_features.FAMILIES):
             raise ValueError(f"features must be a list of some of {', '.join(known)}")
-        if self._own_embedder() and self._describes_by_features:
+        if self._embedders().scans and self._describes_by_features:
             raise ValueError("features for scans take the place of an embedder, so pass only one")
-        if self._photo_embedder() and photo_features.FAMILIES.keys() & set(self.features):
+        if self._embedders().photos and photo_features.FAMILIES.keys() & set(self.features):
             raise ValueError("features for photos take the place of an embedder, so pass only one")
         if not 0 < self.far <= 0.5:
             raise ValueError(
@@ -99,38 +99,25 @@ class FaceRecognizer:
     def _describes_by_features(self) -> bool:
         return bool(scan_features.FAMILIES.keys() & set(self.features))
 
-    def _given_embedder(self) -> Embedder | PhotoEmbedder | None:
+    def _embedders(self) -> Embedders:
         """A path is read once, and what it held takes its place."""
-        if isinstance(given := self.embedder, str | PathLike):
-            given = self.embedder = (
-                DlibEmbedder(given).checked() if Path(given).is_dir() else Embedder.load(given)
-            )
-        if not (given is None or isinstance(given, Embedder) or callable(given)):
-            raise TypeError(f"embedder must be a path, an Embedder or a callable, not {given!r}")
+        given = Embedders.of(self.embedder)
+        self.embedder = given.photos if given.scans is None else given.scans
         return given
 
-    def _own_embedder(self) -> Embedder | None:
-        return given if isinstance(given := self._given_embedder(), Embedder) else None
+    def _check_photo_embedder(self, advice: str) -> None:
+        """It must give the enrolled photos the vectors that they have, and is then adopted."""
+        given = self._embedders().photos
+        same = continued(self._pretrained, given, self.gallery_.faces)
+        if not same and (given is not None or self._pretrained):
+            self._refuse_embedder(advice)
+        self._pretrained = same
 
-    def _photo_embedder(self) -> PhotoEmbedder | None:
-        return None if isinstance(given := self._given_embedder(), Embedder) else given
-
-    def _has_another_photo_embedder(self) -> bool:
-        """Than the enrolled photos were embedded by. One that gives the same vectors is adopted."""
-        given, known = self._photo_embedder(), self._pretrained
-        if not (given and known):
-            return bool(given or known)
-        if given is not known.embedder:
-            if (sample := self.gallery_.faces.first_embedded_photo()) and not agrees(
-                given, *sample
-            ):
-                return True
-            self._pretrained = (
-                replace(known, embedder=given, unconfirmed=None)
-                if sample
-                else Pretrained.calibrated(given)
-            )
-        return False
+    def _refuse_embedder(self, advice: str) -> NoReturn:
+        where = "".join(f"{database.path}: " for database in list(self._databases.values())[:1])
+        raise ValueError(
+            f"{where}{ANOTHER}; {advice}, or enrol everybody again (retrain() in Python)"
+        )
 
     @property
     def embedder_(self) -> Embedder | None:
@@ -178,22 +165,21 @@ class FaceRecognizer:
     def _enrolment(self) -> Enrolment:
         workers = Workers(self.comm, self.n_threads)
         return Enrolment(
-            workers, self.modality_, self.units, self.intrinsics, self._photo_embedder()
+            workers, self.modality_, self.units, self.intrinsics, self._embedders().photos
         )
 
     def add(self, gallery: Gallery, background: Gallery) -> Self:
         """The second half of `enroll`: add faces that have been read."""
-        chosen = self._own_embedder()
-        other = chosen and self.embedder_ and chosen.digest != self.embedder_.digest
-        if other or (self._pretrained and self._has_another_photo_embedder()):
-            raise ValueError(
-                f"{self._where}{ANOTHER}; leave out --embedder to add to it, or enrol everybody "
-                "again (retrain() in Python)"
-            )
+        chosen, advice = self._embedders().scans, "leave out --embedder to add to it"
+        if chosen and self.embedder_ and chosen.digest != self.embedder_.digest:
+            self._refuse_embedder(advice)
+        if self._pretrained and self._trained:
+            self._check_photo_embedder(advice)
         gallery, background = (
             part.with_vectors(None).without_photo_vectors() for part in (gallery, background)
         )
-        gallery = Gallery(gallery.names, self._describe(gallery.faces))
+        if self._trained:
+            gallery = Gallery(gallery.names, self._describe(gallery.faces))
         everyone, others = self.gallery_ + gallery, self.background_ + background
         if others.people and others.faces.modality != everyone.faces.modality:
             raise ValueError(
@@ -213,10 +199,21 @@ class FaceRecognizer:
         if name not in stored:
             near = closest_name(name, stored)
             raise ValueError(f"{name!r} is not enrolled" + (f", but {near!r} is" if near else ""))
+        if self._pretrained:
+            self._check_photo_embedder("use that one")
         return self._retrain(self.gallery_.without(name), self.background_.without(name))
 
     def retrain(self) -> Self:
         """Make changed parameters, such as `far`, `model` or `embedder`, take effect."""
+        known, sample = self._pretrained, self.gallery_.faces.first_embedded_photo()
+        # The same object may have new weights by now.
+        if (
+            known
+            and sample
+            and self.embedder is known.embedder is not absent
+            and not agrees(known.embedder, *sample)
+        ):
+            self._pretrained = replace(known, embedder=absent)
         return self._retrain(self.gallery_, self.background_)
 
     def identify(self, sources: Sources, *, together: bool = False) -> list[Match]:
@@ -249,9 +246,9 @@ class FaceRecognizer:
         with workers.comm.together():
             found = self.finder().sources(sources)
         modality = self.gallery_.faces.modality
-        embedder, fused = self._photo_embedder(), bool(decisions.trained.fused)
+        embedder, fused = self._embedders().photos, bool(decisions.trained.fused)
         reader = Reader(
-            modality, self.units, self.intrinsics, fused, choice, bool(embedder), embedder
+            modality, self.units, self.intrinsics, fused, choice, embedder is not None, embedder
         )
         rows: list[tuple[str, Detection | str]] = []
         for source, result in zip(found, reader.read_all(workers, found), strict=True):
@@ -272,11 +269,6 @@ class FaceRecognizer:
             return faces
         return with_photo_vectors(communicator(self.comm), self._pretrained, faces)
 
-    @property
-    def _where(self) -> str:
-        """The start of a message about the database."""
-        return "".join(f"{database.path}: " for database in list(self._databases.values())[:1])
-
     def finder(self) -> Finder:
         return Finder(self.modality_, self.intrinsics is not None)
 
@@ -294,7 +286,7 @@ class FaceRecognizer:
         """
         self._check_current()
         parts = (
-            self._own_embedder(),
+            self._embedders().scans,
             self._pretrained,
             self.gallery_,
             self.background_,
@@ -336,23 +328,23 @@ class FaceRecognizer:
             stored[2:]
         )
         recognizer._databases = {database.path.resolve(): database}
-        return recognizer if stored.trained else recognizer.retrain()
+        return (
+            recognizer if stored.trained else recognizer._retrain(stored.gallery, stored.background)
+        )
 
     def parameters(self) -> dict[str, Any]:
         """Those that shape the training, and are saved."""
         return {name: getattr(self, name) for name in _SAVED} | {"features": list(self.features)}
 
     def _settings(self) -> dict[str, Any]:
-        own = self._own_embedder()
+        own = self._embedders().scans
         return self.parameters() | {"embedder": own and own.digest}
 
     def _check_current(self) -> None:
         if self._trained is not None and self._settings() != self._trained_with:
             raise ValueError("parameters have changed since training; call retrain() first")
-        if self._trained is not None and self._has_another_photo_embedder():
-            raise ValueError(
-                f"{self._where}{ANOTHER}; to change it, enrol everybody again (retrain() in Python)"
-            )
+        if self._trained is not None:
+            self._check_photo_embedder("use that one" if self._pretrained else "leave it out")
 
     def _retrain(self, gallery: Gallery, background: Gallery) -> Self:
         self.check_parameters()
@@ -365,18 +357,7 @@ class FaceRecognizer:
             gallery, background = (
                 with_all_vectors(workers, embedder, part) for part in (gallery, background)
             )
-        pretrained, photo_embedder = None, self._photo_embedder()
-        if self._has_another_photo_embedder():
-            gallery = gallery.without_photo_vectors()
-            if photo_embedder:
-                with workers.comm.together():
-                    pretrained = Pretrained.calibrated(photo_embedder)
-        else:
-            pretrained = self._pretrained
-        if pretrained:
-            gallery = Gallery(
-                gallery.names, with_photo_vectors(workers.comm, pretrained, gallery.faces)
-            )
+        pretrained, gallery = self._with_photo_vectors(workers, gallery)
         trained, shown = None, gallery.faces.have_photos
         if shown.any() and not shown.all() and (self.comm is None or self.comm.rank == 0):
             name = str(gallery.names[shown.argmin()])
@@ -395,19 +376,28 @@ class FaceRecognizer:
         self._trained_with = self._settings()
         return self
 
+    def _with_photo_vectors(
+        self, workers: Workers, gallery: Gallery
+    ) -> tuple[Pretrained | None, Gallery]:
+        given = self._embedders().photos
+        pretrained = continued(self._pretrained, given, self.gallery_.faces)
+        if not pretrained:
+            gallery = gallery.without_photo_vectors()
+            if given is None:
+                return None, gallery
+            if gallery.people and not gallery.faces.photos.size:
+                raise ValueError("this embedder is for photos, and the gallery has only 3D scans")
+            with workers.comm.together():
+                pretrained = Pretrained.calibrated(given)
+        faces = with_photo_vectors(workers.comm, pretrained, gallery.faces)
+        return pretrained, Gallery(gallery.names, faces)
+
     def _embedder_for(self, gallery: Gallery) -> Embedder | None:
-        if gallery.faces.modality == "photos" and self._own_embedder():
+        if gallery.faces.modality == "photos" and self._embedders().scans:
             raise ValueError("this embedder is for 3D scans, and the gallery is of photos")
-        if (
-            self._photo_embedder()
-            and not self._pretrained
-            and gallery.people
-            and not gallery.faces.photos.size
-        ):
-            raise ValueError("this embedder is for photos, and the gallery has only 3D scans")
         if not gallery.faces.maps.size or self._describes_by_features:
             return None
-        return self._own_embedder() or Embedder.built_in()
+        return self._embedders().scans or Embedder.built_in()
 
 
 def closest_name(person: str, people: Sequence[str]) -> str | None:

@@ -89,7 +89,8 @@ class Scorer:
             # The gallery's own distances move the expectation, which counts as two more people.
             seen = np.log(pdist(self.centres) / self.usual_distance + 0.01).clip(-1, 1)
             expected = seen.mean() * (people - 1) / (people + 1) if people > 1 else 0.0
-            return float(-expected - self.spread * ndtri(far / people))
+            spread = max(self.spread, seen.std()) if people > 2 else self.spread
+            return float(-expected - spread * ndtri(far / people))
         # The best of many scores has a Gumbel distribution. A few people may by chance hold
         # no look-alikes, so the usual spread counts as some more.
         best = self._best_when_left_out(vectors, owners)

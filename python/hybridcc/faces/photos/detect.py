@@ -13,6 +13,7 @@ from hybridcc.faces.photos.poses import Poses, Window
 
 _SIDE, _STAGES = 24, 20  # Of the cascade.
 _BOX = Window((_SIDE, _SIDE), 9.6, 12 + 9.3j)
+SPAN_SHARE = _BOX.span / _SIDE  # Of a window's side.
 _GROWTH = 1.25  # From one size of window to the next.
 _LEAST_STAGES = 10  # A window that fails late may still be near a face.
 

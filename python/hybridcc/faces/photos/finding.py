@@ -42,7 +42,8 @@ def portraits(
     picture = _core.Picture(photo.grey)
     poses = locate(picture, photo.image.size)
     if not len(poses) and (find_eyes := getattr(embedder, "find_eyes", None)):
-        eyes = np.reshape(find_eyes(np.asarray(photo.image.convert("RGB"))), (-1, 2, 2)) @ [1, 1j]
+        given = find_eyes(np.asarray(photo.image.convert("RGB")))
+        eyes = np.reshape([] if given is None else given, (-1, 2, 2)) @ [1, 1j]
         poses = np.column_stack([eyes.mean(axis=1), eyes[:, 1] - eyes[:, 0]])
     if not len(poses):
         raise NoFaceError(NO_FACE)

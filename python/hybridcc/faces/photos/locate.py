@@ -5,7 +5,7 @@ import numpy as np
 from hybridcc import _core
 from hybridcc.arrays import Array
 from hybridcc.faces.photos.aligner import LOGIT, MOTION, MOTION_STEP, WINDOW, aligner, inputs_of
-from hybridcc.faces.photos.detect import Search, proposals
+from hybridcc.faces.photos.detect import SPAN_SHARE, Search, proposals
 from hybridcc.faces.photos.poses import Poses, moved
 from hybridcc.parallel import single_engine
 
@@ -15,21 +15,30 @@ Size = tuple[int, int]  # A picture's width and height.
 _FACE, _CLEAR = 3.5, 5.5
 _SMALLEST, _SMALLEST_TILTED, _TILT_DEG = 0.04, 0.15, 25
 _CANDIDATES, _SURE_VOTES = 12, 6
+_LARGER = 1.4  # Times the span of a face that it would dominate.
+_LARGEST_BYSTANDER = 0.13  # Its span, as a share of the shorter side.
 _LEAST_SPAN = 7  # Pixels.
 
 
 def locate(picture: _core.Picture, size: Size) -> Poses:
-    """If no face is clear, more places are tried, and then the three other ways up."""
-    poses, rest = _candidates(picture, size, 0)
+    """The search widens if no face is clear, or if a clear one may only be a bystander."""
+    poses, rest = _candidates(picture, size, 0, _SMALLEST)
     poses, logits = _aligned(picture, poses)
-    if logits.max(initial=0) < _CLEAR:
-        poses, logits = _aligned(picture, np.vstack([poses, rest[: 3 * _CANDIDATES]]))
+    clear = np.abs(poses[logits > _CLEAR, 1])
+    larger = _LARGER * clear.max(initial=0)
+    if len(clear):  # Where there are several faces, there are often more.
+        rest = np.vstack([rest[: 4 * (len(clear) - 1)], rest[np.abs(rest[:, 1]) > larger][:4]])
+    else:
+        rest = rest[: 3 * _CANDIDATES]
+    poses, logits = map(np.concatenate, zip((poses, logits), _aligned(picture, rest), strict=True))
     for roll_deg in 90, 270, 180:
-        if (best := logits.max(initial=0)) < _CLEAR:
-            turned = _aligned(picture, _candidates(picture, size, roll_deg)[0])
-            # Few pictures are stored that way, so it takes more evidence.
-            if turned[1].max(initial=0) > max(best, _FACE) + 1:
-                poses, logits = turned
+        larger = _LARGER * np.abs(poses[logits > _CLEAR, 1]).max(initial=0)
+        if larger > _LARGEST_BYSTANDER * _LARGER * min(size):
+            break
+        least = max(_SMALLEST, larger / SPAN_SHARE / max(size))
+        turned, evidence = _aligned(picture, _candidates(picture, size, roll_deg, least)[0])
+        # Few pictures are stored that way, so it takes more evidence.
+        poses, logits = np.vstack([poses, turned]), np.r_[logits, evidence - 1]
     poses, logits = poses[logits > _FACE], logits[logits > _FACE]
     return _settled(picture, poses[_distinct(poses, logits, [0.9, np.inf])])
 
@@ -48,10 +57,14 @@ def tight_pose(size: Size, roll_deg: float = 0) -> Array:
     return np.array([complex(*size) / 2 - 0.2j * span, span])
 
 
-def _candidates(picture: _core.Picture, size: Size, roll_deg: float) -> tuple[Poses, Poses]:
+def _candidates(
+    picture: _core.Picture, size: Size, roll_deg: float, least: float
+) -> tuple[Poses, Poses]:
     """The likeliest poses, and the rest."""
-    tilted = (Search(roll_deg + tilt, _SMALLEST_TILTED) for tilt in (-_TILT_DEG, _TILT_DEG))
-    poses, votes = proposals(picture, size, [Search(roll_deg, _SMALLEST), *tilted])
+    tilted = (
+        Search(roll_deg + tilt, max(least, _SMALLEST_TILTED)) for tilt in (-_TILT_DEG, _TILT_DEG)
+    )
+    poses, votes = proposals(picture, size, [Search(roll_deg, least), *tilted])
     count = _CANDIDATES + np.count_nonzero(votes > _SURE_VOTES)
     return np.vstack([poses[:count], tight_pose(size, roll_deg)]), poses[count:]
 

@@ -17,6 +17,7 @@ from hybridcc.faces.photos.synthetic import EYES, View, synthetic_photo
 from hybridcc.faces.scans.synthetic import synthetic_face
 
 ANOTHER = "this database was made with another embedder"
+_LEAST_SPREAD = 0.12  # Real people differ in more ways than synthetic ones.
 _BATCH, _STRANGERS, _MOST_VALUES = 32, 16, 65_536
 
 
@@ -60,7 +61,7 @@ class Pretrained:
         if not np.median(distances) > 1e-4:
             raise ValueError("the embedder gives different faces the same vector")
         logs = np.log(distances.clip(1e-4))
-        return cls(embedder, float(np.exp(logs.mean())), float(max(logs.std(), 0.02)))
+        return cls(embedder, float(np.exp(logs.mean())), float(max(logs.std(), _LEAST_SPREAD)))
 
     def embed(self, crops: Sequence[bytes]) -> Floats:
         """Vectors of length 1."""
