@@ -62,7 +62,7 @@ EDITABLE = $(PIP) --no-build-isolation -Cbuild-dir=build/python \
 
 $(VENV)/tools:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) scikit-build-core pybind11 cmake ninja
+	$(PIP) scikit-build-core pybind11 cmake ninja setuptools wheel
 	touch $@
 
 $(VENV)/built: $(VENV)/tools pyproject.toml $(NATIVE)

@@ -34,9 +34,9 @@ def test_a_frame_marks_what_lies_beyond_the_picture():
     real = frame.real_pixels(close_up.marked)
     assert (real[:5].max(), real[30:60].min()) == (0, 1)
     assert close_up.pixels.min() >= 0
-    shares = frame.real_pixels(find_faces(photo(0, 0))[0].reframed()).mean(axis=(1, 2))
-    assert shares.max() == 1
-    assert shares.min() == pytest.approx(1 / 1.4**2, abs=0.03)
+    assert frame.real_pixels(
+        find_faces(photo(0, 0, 0, View(250, shape=(150, 120))))[0].marked
+    ).all()
 
 
 def test_shared_padding_makes_nobody_alike():

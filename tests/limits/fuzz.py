@@ -17,13 +17,14 @@ import DracoPy
 import numpy as np
 from capped import cap_memory, watchdog
 
-from hybridcc import load
+from hybridcc import CascadeRegressor, load
 from hybridcc.faces import FaceRecognizer, NoFaceError, read_points
 from hybridcc.io.archive import Contents, ModelFileError, read_archive, write_archive
 
 TESTS = Path(__file__).parents[1]
 sys.path.append(str(TESTS))
 from scan_files import PROTOTYPES, SAMPLES, VRML1, as_draco_glb, as_glb, as_ply  # noqa: E402
+from support import photo  # noqa: E402
 
 PLY = b"ply\nformat %s 1.0\nelement vertex 2\n" + b"".join(
     b"property float %c\n" % c for c in b"xyz"
@@ -120,13 +121,29 @@ def use(model):
             model.predict(np.ones((2, model.n_features_in_)))
 
 
+def saved_models(folder):
+    """Opening an old database of photos trains it anew, so those are brought up to date first."""
+    paths, X = sorted(TESTS.glob("python/fixtures/*.hcc")), np.arange(200.0).reshape(100, 2)
+    fresh = {path.name: load(path) for path in sorted(TESTS.glob("faces/fixtures/*.hcc"))}
+    fresh["trees.hcc"] = CascadeRegressor(candidates="trees", max_units=4, random_state=0).fit(
+        X, X[:, 0]
+    )
+    pretrained = FaceRecognizer(
+        embedder=lambda crops: crops[:, ::20, ::20, 0].reshape(len(crops), -1)
+    )
+    fresh["crops.hcc"] = pretrained.enroll({"a": photo(0, 0), "b": photo(1, 0)})
+    (folder := folder / "fresh").mkdir()
+    for name, model in fresh.items():
+        model.save(folder / name)
+    return {
+        path.name: (path.read_bytes(), read_archive(path))
+        for path in paths + sorted(folder.iterdir())
+    }
+
+
 def main(folder, cases, seed):
     warnings.simplefilter("ignore")
-    rng, outcomes = random.Random(seed), Counter()
-    models = {
-        path.name: (path.read_bytes(), read_archive(path))
-        for path in sorted(TESTS.glob("*/fixtures/*.hcc"))
-    }
+    rng, outcomes, models = random.Random(seed), Counter(), saved_models(folder)
     cap_memory(1 << 30)
     for _ in range(cases):
         if rng.random() < 0.7:

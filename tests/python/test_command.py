@@ -129,7 +129,8 @@ def test_other_networks_read_numbers_as_categories(shop):
 
 
 def test_score_is_that_of_scikit_learn_in_pieces_too(shop, monkeypatch):
-    succeeds(*["train", "shop.csv", "--target", "sold", "-o", "m.hcc"])
+    # Trees would rank these rows perfectly, and then any sample has the same AUC.
+    succeeds("train", "shop.csv", "--target", "sold", "-o", "m.hcc", "--set", "candidates=neurons")
     shares, y = load("m.hcc").predict_proba(shop)[:, 1], shop.sold
     monkeypatch.setattr(prediction, "PIECE_BYTES", 2000)
     figures = scoring.score(load("m.hcc"), "shop.csv")
