@@ -32,8 +32,8 @@ def resolve(
     # Trees take over the thresholds and the noisy tables, so the neurons beside them can be fewer
     # and need no search for their regularisation. Blocks in int8 or on a GPU are cheap as they are.
     light = trees and fresh_blocks and not (large and (classes or machine.gpus))
-    usual_size = tree_defaults.block_size(sizes) if light else _block_size(sizes, machine)
-    block_size = (given.block_size or usual_size) if blocks else 1
+    default_size = tree_defaults.block_size(sizes) if light else _block_size(sizes, machine)
+    block_size = (given.block_size or default_size) if blocks else 1
     folds, share, refit = _validation(given, sizes, block_size)
     steps, batch, micro_batches = _schedule(rows, given.steps, machine.gpus)
     sharing, trainers = _sharing(given, sizes, machine, block_size, micro_batches)

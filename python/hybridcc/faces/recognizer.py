@@ -18,7 +18,7 @@ from hybridcc.faces.enrolment import Enrolment, check_count
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import MODELS, new_network
 from hybridcc.faces.matching.embedded import with_all_vectors
-from hybridcc.faces.matching.matcher import Recipe, Trained, train
+from hybridcc.faces.matching.matcher import MatcherConfig, Trained, train
 from hybridcc.faces.matching.pretrained import with_photo_vectors
 from hybridcc.faces.packing import Stored, pack, unpack
 from hybridcc.faces.photos import features as photo_features
@@ -367,10 +367,10 @@ class FaceRecognizer:
                 self.model, comm=self.comm, n_threads=self.n_threads, random_state=self.random_state
             )
             features = list(dict.fromkeys(self.features))
-            recipe = Recipe(
+            config = MatcherConfig(
                 embedder, pretrained, features, self.reduction, self.far, self.random_state
             )
-            trained = train(workers, gallery, background, recipe, network)
+            trained = train(workers, gallery, background, config, network)
         self.gallery_, self.background_, self._trained = gallery, background, trained
         self._pretrained = pretrained
         self._trained_with = self._settings()

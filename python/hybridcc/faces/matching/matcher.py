@@ -86,7 +86,7 @@ class Trained:
         return _GUESSED_SCALE_COST * self.plain.scorer.spread
 
 
-class Recipe(NamedTuple):
+class MatcherConfig(NamedTuple):
     """Scans without an `embedder`, and photos without a `pretrained` one, have the `features`."""
 
     embedder: Embedder | None
@@ -98,21 +98,20 @@ class Recipe(NamedTuple):
 
 
 def _matchers(
-    gallery: Gallery, background: Gallery, recipe: Recipe
+    gallery: Gallery, background: Gallery, config: MatcherConfig
 ) -> list[tuple[Matcher, Doubles | None]]:
     """The plain one and any fused one, each with the linear model that a cascade would grow from.
 
     An embedder is a network already, and one that no new person makes grow again.
     """
-    embedder, pretrained, features, reduction, far, seed = recipe
+    embedder, pretrained, features, reduction, far, seed = config
     settings = gallery, background, features, reduction, seed
 
     def by_distance(learned: Learned) -> tuple[Matcher, Doubles | None]:
         space, scorer = learned
         threshold = scorer.threshold(in_chunks(space, gallery.faces), gallery.owners, far)
-        return Matcher(
-            space, scorer, threshold, None
-        ), None if embedder or pretrained else scorer.linear_model()
+        start = None if embedder or pretrained else scorer.linear_model()
+        return Matcher(space, scorer, threshold, None), start
 
     def texture() -> Learned:
         return (
@@ -137,13 +136,13 @@ def _matchers(
 
 
 def train(
-    workers: Workers, gallery: Gallery, background: Gallery, recipe: Recipe, network: Any
+    workers: Workers, gallery: Gallery, background: Gallery, config: MatcherConfig, network: Any
 ) -> Trained:
     """A collective call. BLAS may round differently on other nodes, so rank 0's results stand."""
     found = []
     with workers.comm.together(), one_blas_thread():
         if workers.comm.rank == 0:
-            found = _matchers(gallery, background, recipe)
+            found = _matchers(gallery, background, config)
     matchers = []
     for matcher, start in workers.comm.broadcast(found):
         learns = (
@@ -152,7 +151,7 @@ def train(
         if learns and len(gallery.people) > 1:
             photos = not isinstance(matcher.space, ShapeSpace)
             classifier = FaceClassifier.learn(
-                workers.comm, clone(network), gallery, matcher.space, start, photos, recipe.seed
+                workers.comm, clone(network), gallery, matcher.space, start, photos, config.seed
             )
             matcher = replace(matcher, classifier=classifier)
         matchers.append(matcher)
