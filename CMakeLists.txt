@@ -59,6 +59,7 @@ add_library(engine STATIC
   csrc/geometry/render.cpp
   csrc/geometry/resample.cpp
   csrc/geometry/spline.cpp
+  csrc/nn/attribute.cpp
   csrc/nn/averaging.cpp
   csrc/nn/backprop.cpp
   csrc/nn/binarise.cpp
@@ -76,7 +77,8 @@ add_library(engine STATIC
   csrc/pictures/lbp.cpp
   csrc/pictures/picture.cpp
   csrc/trees/boost.cpp
-  csrc/trees/forest.cpp)
+  csrc/trees/forest.cpp
+  csrc/trees/shapley.cpp)
 foreach(level IN LISTS levels)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${level}>)
 endforeach()

@@ -19,8 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from bench import sections
 from bench.datasets import dlib_models, photo_files
-from hybridcc.arrays import Array
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import Array, digest
 from hybridcc.faces import DlibEmbedder, Evaluation, FaceRecognizer, NoFaceError, evaluate
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.photos.dlib_embedder import LANDMARKS, NETWORK

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import digest
 from hybridcc.io.archive import read_archive
 
 

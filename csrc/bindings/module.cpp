@@ -4,12 +4,14 @@
 #include "base/shared_sum.hpp"
 #include "bindings/engine.hpp"
 #include "bindings/forest.hpp"
+#include "nn/attribute.hpp"
 #include "nn/block.hpp"
 #include "nn/classic.hpp"
 #include "nn/draw.hpp"
 #include "nn/expand.hpp"
 #include "nn/forward.hpp"
 #include "nn/inputs.hpp"
+#include "trees/shapley.hpp"
 
 namespace hybridcc::bindings {
 namespace {
@@ -117,6 +119,18 @@ struct Predictor {
     });
     return out;
   }
+
+  // From inputs that are scaled already.
+  py::array attribute(const Engine& e, const py::array& scaled) const {
+    const auto inputs = view<const float>(scaled);
+    require(!layers.empty(), "a network needs an output layer");
+    const py::array_t<float> out({inputs.rows, layers.back()->weights.cols * inputs.cols});
+    without_gil(nn::attribute, e.kernels, e.context, inputs, layers, view<float>(out));
+    if (forest)
+      without_gil(trees::add_shapley_values, e.kernels, e.context, forest->trees, forest->bins,
+                  inputs, view<float>(out));
+    return out;
+  }
 };
 
 void bind_forward(py::module_& m) {
@@ -125,7 +139,8 @@ void bind_forward(py::module_& m) {
                     std::vector<float>, std::vector<const nn::Layer*>, const Forest*>(),
            "centre"_a, "gain"_a, "low"_a, "high"_a, "layers"_a, "forest"_a = py::none(),
            py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
-      .def("run", &Predictor::run, "engine"_a, "table"_a);
+      .def("run", &Predictor::run, "engine"_a, "table"_a)
+      .def("attribute", &Predictor::attribute, "engine"_a, "scaled"_a);
   py::class_<nn::Layer>(m, "Layer")
       .def(py::init(
                [](py::array weights, const std::string& kind, py::array gain, py::array offset) {

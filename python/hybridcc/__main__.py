@@ -1,6 +1,16 @@
 """The entry point of the command."""
 
 import signal
+import sys
+
+
+class _WithoutPandas:
+    """No command needs pandas, but pyarrow imports it if it can, which doubles a short run."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the hybridcc command runs without pandas", name=name)
 
 
 def main() -> None:
@@ -8,6 +18,7 @@ def main() -> None:
     # so the signal itself may end the process.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.meta_path.insert(0, _WithoutPandas)
     from hybridcc.cli.main import app
 
     app(prog_name="hybridcc")

@@ -1,5 +1,6 @@
 """The array types that pass between modules."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -64,3 +65,10 @@ def chosen_chunks(table: Rows, chosen: Indices) -> Iterator[tuple[slice, Array]]
     step = max(1, _CHUNK_VALUES // 16 // table.shape[1])
     runs = (slice(start, start + step) for start in range(0, len(chosen), step))
     return ((run, native(table[chosen[run]])) for run in runs)
+
+
+def digest(*arrays: Array) -> str:
+    state = hashlib.sha256()
+    for array in arrays:
+        state.update(np.ascontiguousarray(array).data)
+    return state.hexdigest()

@@ -16,7 +16,7 @@ from hybridcc import (
     OCONClassifier,
     RBFClassifier,
 )
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import digest
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(9000, 500))

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from hybridcc import CascadeClassifier, CascadeRegressor, world
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import digest
 
 comm, rng = world(), np.random.default_rng(0)
 X = rng.normal(size=(14_000, 70))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hybridcc import load
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import digest
 from hybridcc.faces import FaceRecognizer, train_embedder
 from hybridcc.io.archive import read_archive
 from support import PLANTS, errors_on_two_ranks, on_ranks, results_of, run_python

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import digest
 from hybridcc.estimators.cascade import CascadeEstimator
 from support import PLANTS, refusal, succeeds
 

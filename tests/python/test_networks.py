@@ -19,7 +19,7 @@ from hybridcc import (
     RBFClassifier,
     load,
 )
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import digest
 from hybridcc.parallel import Communicator
 from support import PLANTS, photo, refusal, succeeds
 

@@ -12,12 +12,13 @@ from typing import Any, cast
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Rows
-from hybridcc.cascade import int8, metrics, trends
+from hybridcc.arrays import Doubles, Rows
+from hybridcc.cascade import calibration, int8, metrics, trends
 from hybridcc.cascade.checkpoint import Checkpoint, Saved
 from hybridcc.cascade.config import Config, Machine, Parameters, Sizes
 from hybridcc.cascade.dataset import Dealt, deal, prepare
 from hybridcc.cascade.defaults import resolve
+from hybridcc.cascade.explaining import TrainingRows, rows_to_average
 from hybridcc.cascade.growth import Round
 from hybridcc.cascade.losses import Score, softmax
 from hybridcc.cascade.model import CascadeModel
@@ -28,7 +29,7 @@ from hybridcc.cascade.screening import slots_to_bin
 from hybridcc.cascade.validation import Validation
 from hybridcc.encoding.encoder import InputEncoder
 from hybridcc.encoding.examples import Examples, HeldOut
-from hybridcc.encoding.rows import gather_first
+from hybridcc.encoding.rows import gather_weighted
 from hybridcc.encoding.scaling import Scaler
 from hybridcc.encoding.whitening import whiten_main_axes
 from hybridcc.parallel import Workers
@@ -81,9 +82,10 @@ class Fit:
         encoder, unscaled = self._encode(config)
         if saved:  # BLAS may round the whitening differently on this node.
             encoder = replace(encoder, scaler=saved.model.encoder.scaler)
-        typical = None
-        if not examples.n_classes:
-            typical = gather_first(everyone.shards, examples.table, examples.sample, trends.ROWS)
+        count = rows_to_average(encoder.n_inputs, examples.targets.n_outputs)
+        typical = TrainingRows(
+            *gather_weighted(everyone.shards, examples.table, examples.sample, count)
+        )
         dealt = deal(everyone, config, encoder.scaler, unscaled, examples, self.validation)
         trainers, result = everyone.among(config.trainers), None
 
@@ -126,7 +128,8 @@ class Fit:
         if self.earlier:
             encoder, unscaled = self.earlier.encoder.refit(workers, examples)
             ignored = (encoder.scaler.gain == 0) & (encoder.scaler.low < encoder.scaler.high)
-            if names := sorted(set(np.compress(ignored, encoder.column_of_each_input()).tolist())):
+            places = encoder.columns_of_inputs()[0][ignored]
+            if names := sorted({encoder.schema.columns[place].name for place in places}):
                 message = f"columns {names} were constant in the first fit, and stay ignored"
                 warnings.warn(message, stacklevel=6)
             return encoder, unscaled
@@ -144,7 +147,7 @@ class Fit:
         config: Config,
         encoder: InputEncoder,
         dealt: Dealt,
-        typical: Array | None,
+        typical: TrainingRows,
         saved: Saved | None,
     ) -> CascadeModel:
         workers, seed = self.workers, self.seed
@@ -179,8 +182,7 @@ class Fit:
         weights = np.vstack([intercepts, linear[1:] * scaler.scale[:, None]])
         return blank.with_output(weights.astype(np.float32))
 
-    def _model(self, encoder: InputEncoder, pool: Pool, typical: Array | None) -> CascadeModel:
-        """A regression's trends are measured on some `typical` rows."""
+    def _model(self, encoder: InputEncoder, pool: Pool, typical: TrainingRows) -> CascadeModel:
         best, history = pool.best, pool.neurons.history
         factor = best.score.inverse_temperature
         if earlier := self.earlier:
@@ -202,11 +204,12 @@ class Fit:
             best.forest(pool.trees.boosting.bins, pool.validation.caches[0].base_outputs)
             if pool.trees
             else None,
+            typical,
         )
-        if typical is None:
+        if self.examples.n_classes:
             return model
         predict = partial(model.linked, self.workers.local_engine)
-        return replace(model, trends=trends.Trends.of(predict, encoder, typical))
+        return replace(model, trends=trends.Trends.of(predict, encoder, typical.slots))
 
     def _metrics(self, score: Score) -> dict[str, Any]:
         (outputs, targets), weights = score.biased_rows(), score.weights
@@ -217,7 +220,10 @@ class Fit:
             )
             if self.loss[0] == "quantile":
                 found |= metrics.quantile(truth, numbers, weights, self.loss[1])
+            level = self.loss[1] if self.loss[0] in ("quantile", "absolute_error") else None
+            found["calibration"] = calibration.of_numbers(truth, numbers, weights, level)
         else:
             probabilities = softmax(outputs, score.inverse_temperature)
             found = metrics.classification(targets, probabilities, weights)
+            found["calibration"] = calibration.of_classes(targets, probabilities, weights)
         return self.workers.comm.broadcast(found)

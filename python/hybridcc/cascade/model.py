@@ -1,7 +1,7 @@
 """A trained cascade, which predicts, saves and loads without scikit-learn."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, native
+from hybridcc.cascade.explaining import Averages, Ownership, TrainingRows, adding_up, centred
 from hybridcc.cascade.forest import Forest
-from hybridcc.cascade.layers import Packed
+from hybridcc.cascade.layers import Layer, Packed
 from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.network import Network
 from hybridcc.cascade.trends import Trends
 from hybridcc.encoding.encoder import InputEncoder
 from hybridcc.encoding.targets import Targets
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
-from hybridcc.parallel.workers import map_rows
+from hybridcc.parallel.workers import map_rows, single_engine
+from hybridcc.wording import count
 
 ROUND = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
 STOP_REASONS = {
@@ -41,13 +43,49 @@ class CascadeModel(Packed):
     parameters: dict[str, Any]  # Of the estimator that grew it.
     trends: Trends
     forest: Forest | None = None
+    reference: Averages | TrainingRows | None = None  # What explanations start from.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"reference": self.reference and self.averages}
+
+    @property
+    def kind(self) -> str:
+        """The class of the estimator that grew it."""
+        return "CascadeRegressor" if self.targets.classes is None else "CascadeClassifier"
+
+    def summary(self) -> dict[str, str]:
+        network, trees = self.network, len(self.forest.trees) if self.forest else 0
+        weights = sum(layer.n_weights for layer in (*network.hidden, network.output))
+        depth = max(network.depths(), default=0)
+        facts = {
+            "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}"
+            + f", and {count(trees, 'tree')}" * bool(trees),
+            "growth": str(self.parameters.get("growth")),
+            "weights": f"{weights:,}",
+            "stopped": STOP_REASONS[self.stop_reason],
+        }
+        if self.targets.classes is None:
+            level = self.parameters.get("quantile")
+            facts["loss"] = self.loss + f" {level}" * bool(level)
+        return facts
+
+    @property
+    def loss(self) -> str:
+        """A regression's."""
+        return str(self.parameters.get("loss", "squared_error"))
+
+    def ranked_importances(self) -> list[tuple[str, float]]:
+        """Of the columns that have any, by name. The greatest is first."""
+        shares, columns = self.averages.importances, self.encoder.schema.columns
+        order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        return [(columns[place].name, float(shares[place])) for place in order]
 
     @property
     def score_name(self) -> str:
         """Of `score` in the history. D² is the share of a constant's loss that is gone."""
         if self.targets.classes is not None:
             return "accuracy"
-        return "R²" if self.parameters.get("loss", "squared_error") == "squared_error" else "D²"
+        return "R²" if self.loss == "squared_error" else "D²"
 
     def predict(self, X: Any, n_threads: int | None = None) -> Array:
         """Labels, or numbers with a column for each target if there are several."""
@@ -60,20 +98,28 @@ class CascadeModel(Packed):
         factor = self.inverse_temperature
         return self._map(X, n_threads, lambda *a: softmax(self.outputs(*a), factor))
 
+    def explain(self, X: Any, n_threads: int | None = None) -> Doubles:
+        """Each column's contribution to the raw output, and then the baseline."""
+        widest = 4 * self.encoder.n_inputs * self.targets.n_outputs
+        result = map_rows(self._explained, self.encoder.slots(X), widest, n_threads)
+        return result[:, :, 0] if self.targets.n_outputs == 1 else result
+
+    def to_onnx(self, path: str | PathLike[str]) -> None:
+        from hybridcc.cascade.export import cascade_graph
+
+        cascade_graph(self).save(path)
+
     def outputs(self, engine: _core.Engine, slots: Array) -> Floats:
         return self.native.run(engine, native(self.encoder.unscaled(engine, slots)))
 
     def numbers(self, engine: _core.Engine, slots: Array) -> Doubles:
-        scaler = self.targets.scaler
-        assert scaler is not None
         values = self.targets.numbers(self.outputs(engine, slots))
-        if (more := self.trends.beyond(slots)) is None:
+        if (excess := self.trends.excess(slots)) is None:
             return values
+        more = np.einsum("rs,st->rt", excess, self.trends.slopes)
         if self.targets.logarithmic:
             return np.asarray(values * np.exp(more))
-        # No trend takes a target across zero, if training never did.
-        ends = np.where(scaler.low >= 0, 0, -np.inf), np.where(scaler.high <= 0, 0, np.inf)
-        return (values + more).clip(*ends)
+        return (values + more).clip(*self.targets.sides_of_zero())
 
     def linked(self, engine: _core.Engine, slots: Array) -> Doubles:
         """The numbers, on the scale on which trends add to them."""
@@ -84,20 +130,67 @@ class CascadeModel(Packed):
         widest = max(self.encoder.n_inputs, self.network.output.units)
         return map_rows(run, self.encoder.slots(X), widest, n_threads)
 
+    def _explained(self, engine: _core.Engine, slots: Array) -> Doubles:
+        means, scaler = self.averages.means, self.targets.scaler
+        parts = self._contributions(engine, self._scaled(engine, slots))
+        parts -= means
+        baseline = self.native.run(engine, self.encoder.scaler.centre[None]) + means.sum(axis=1)
+        if scaler is None:
+            factor, totals = self.inverse_temperature, centred(self.outputs(engine, slots))
+            parts *= factor
+            return adding_up(parts, factor * centred(baseline), factor * totals)
+        if self.targets.logarithmic:
+            baseline += np.log(scaler.scale.clip(1e-300))
+        else:
+            parts *= scaler.scale[:, None]
+            baseline = scaler.undo(baseline)
+        if (excess := self.trends.excess(slots)) is not None:
+            owners = self.encoder.schema.columns_of_slots[self.trends.slots]
+            for column, beyond, slopes in zip(owners, excess.T, self.trends.slopes, strict=True):
+                parts[:, :, column] += np.outer(beyond, slopes)
+        return adding_up(parts, baseline, self.linked(engine, slots))
+
+    def _scaled(self, engine: _core.Engine, slots: Array) -> Floats:
+        return self.encoder.scaler.parts()[0].apply(engine, self.encoder.unscaled(engine, slots))
+
+    def _contributions(self, engine: _core.Engine, scaled: Floats) -> Doubles:
+        """Rows × outputs × columns. They add up to the outputs less those of the mean inputs."""
+        by_input = self.native.attribute(engine, scaled)
+        shape = len(scaled), self.targets.n_outputs, scaled.shape[1]
+        parts = self._ownership.by_column(by_input.reshape(shape))
+        return parts if self.targets.classes is None else centred(parts)
+
     @cached_property
-    def native(self) -> _core.Predictor:
-        """The whitening is folded into the weights, so that no row need pass through it."""
-        scaler, output, trees = self.encoder.scaler, self.network.output, None
+    def _ownership(self) -> Ownership:
+        return Ownership.of(self.encoder)
+
+    @cached_property
+    def averages(self) -> Averages:
+        reference, engine = self.reference, single_engine()
+        contributions = partial(self._contributions, engine)
+        if isinstance(reference, TrainingRows):
+            scaled = self._scaled(engine, reference.slots)
+            return Averages.of(contributions(scaled), reference.weights)
+        scaler = self.encoder.scaler
+        return reference or Averages.guessed(contributions, scaler, self.targets.n_outputs)
+
+    def folded_layers(self) -> list[Layer]:
+        """The hidden layers and the output, with the whitening and the blend in their weights."""
+        scaler, output = self.encoder.scaler, self.network.output
         if forest := self.forest:
             output = replace(output, gain=output.gain * forest.network_weight, offset=forest.bias)
-            trees = forest.native(self.encoder.n_inputs)
-        layers = (*self.network.hidden, output)
-        natives = tuple(layer.behind(scaler.axes, scaler.correction).native for layer in layers)
-        return _core.Predictor(*scaler.kernel_arguments, natives, trees)
+        layers: list[Layer] = [*self.network.hidden, output]
+        return [layer.behind(scaler.axes, scaler.correction) for layer in layers]
+
+    @cached_property
+    def native(self) -> _core.Predictor:
+        trees = self.forest.native(self.encoder.n_inputs) if self.forest else None
+        natives = tuple(layer.native for layer in self.folded_layers())
+        return _core.Predictor(*self.encoder.scaler.kernel_arguments, natives, trees)
 
     def to_contents(self) -> Contents:
         own = {
-            "kind": "CascadeRegressor" if self.targets.classes is None else "CascadeClassifier",
+            "kind": self.kind,
             "parameters": self.parameters,
             "inverse_temperature": self.inverse_temperature,
             "history": self.history,
@@ -105,8 +198,9 @@ class CascadeModel(Packed):
             "stop_reason": self.stop_reason,
         }
         parts = self.encoder, self.targets, self.network, self.forest
+        arrays = self.trends.arrays() | (self.averages.arrays() if self.reference else {})
         return Contents.joined(
-            Contents(own, self.trends.arrays()), *(part.to_contents() for part in parts if part)
+            Contents(own, arrays), *(part.to_contents() for part in parts if part)
         )
 
     @classmethod
@@ -133,6 +227,7 @@ class CascadeModel(Packed):
             )
             if "blend" in metadata
             else None,
+            Averages.read(contents.arrays, targets.n_outputs, len(encoder.schema.columns)),
         )
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -13,7 +13,7 @@ from hybridcc.encoding.encoder import InputEncoder
 from hybridcc.encoding.scaling import UNBOUNDED
 from hybridcc.io.archive import checked
 
-ROWS = 24  # Over which a trend is averaged.
+_ROWS = 24  # Over which a trend is averaged.
 _REACH = 1 / 3  # Of the training range.
 _MOST_SLOTS = 128  # Finding trends takes their square.
 
@@ -39,7 +39,7 @@ class Trends:
         if not 0 < len(slots) <= _MOST_SLOTS:
             return cls.none(predict(rows[:1]).shape[1])
         points = np.linspace(ends[0, slots], ends[1, slots], 4).T
-        varied = np.tile(rows.astype(np.float64), (*points.shape, 1, 1))
+        varied = np.tile(rows[:_ROWS].astype(np.float64), (*points.shape, 1, 1))
         varied[np.arange(len(slots)), :, :, slots] = points[:, :, None]
         means = predict(varied.reshape(-1, rows.shape[1])).reshape(*varied.shape[:3], -1).mean(2)
         slopes = np.diff(means, axis=1) / np.diff(points)[:, :, None]
@@ -47,15 +47,17 @@ class Trends:
         kept = steady.any(axis=1)
         return cls(slots[kept], ends[:, slots[kept]], steady[kept])
 
-    def beyond(self, rows: Array) -> Doubles | None:
-        """What the trends add to each prediction, unless that is nothing."""
+    def excess(self, rows: Array) -> Doubles | None:
+        """How far each row's slots count as beyond their ends, unless none is."""
         values, (low, high) = rows[:, self.slots], self.ends
         if not ((values < low) | (values > high)).any():
             return None
-        excess, reach = values - values.clip(low, high), _REACH * (high - low)
-        return np.einsum(
-            "rs,st->rt", np.nan_to_num(excess, posinf=0, neginf=0).clip(-reach, reach), self.slopes
-        )
+        excess = np.nan_to_num(values - values.clip(low, high), posinf=0, neginf=0)
+        return np.asarray(excess.clip(-self.reach, self.reach))
+
+    @property
+    def reach(self) -> Doubles:
+        return np.asarray(_REACH * (self.ends[1] - self.ends[0]))
 
     def arrays(self) -> dict[str, Array]:
         return {f"trends/{name}": array for name, array in vars(self).items() if len(self.slots)}

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import is_classifier
-
 from hybridcc.cascade.growth import Round
+from hybridcc.cascade.model import CascadeModel
 from hybridcc.cli.job import Job
 from hybridcc.cli.predicting import metric_lines
-from hybridcc.estimators.base import Estimator
-from hybridcc.estimators.cascade import CascadeEstimator
-from hybridcc.loading import load
+from hybridcc.io.archive import archive_kind
+from hybridcc.loading import load, load_predictor
 from hybridcc.tables.scoring import by_label
 from hybridcc.wording import count
+
+_MOST_COLUMNS = 10
 
 
 def info(job: Job, path: Path, plot: Path | None) -> None:
@@ -21,14 +21,15 @@ def info(job: Job, path: Path, plot: Path | None) -> None:
 
         job.check_outputs([files.output(plot)], [path])
     with job.comm.together():
-        model, lines = load(path), []
+        of_tables = archive_kind(path) in ("model", "checkpoint")
+        model, lines = load_predictor(path) if of_tables else load(path), []
         if hasattr(model, "people_"):
             lines = _people(model)
             model = model.classifier_ or model.embedder_
         if plot is not None and job.speaks:
             _draw(model, path, plot)
-    if isinstance(model, Estimator):
-        lines += _summary(model) + (_rounds(model) if isinstance(model, CascadeEstimator) else [])
+    if hasattr(model, "encoder_"):
+        lines += _summary(model) + (_cascade(model.model_) if hasattr(model, "model_") else [])
     elif model is not None:
         lines += [model.summary(), "", *_history(model.history, "score")]
     job.result("\n".join(lines))
@@ -51,35 +52,43 @@ def _people(database: Any) -> list[str]:
 
 
 def _draw(model: Any, path: Path, plot: Path) -> None:
-    from hybridcc.faces.pictures import draw_embedder
     from hybridcc.plots import files
-    from hybridcc.plots.model import draw
 
     if model is None:
         raise ValueError(f"{path}: this database has no network to draw")
-    files.save((draw if isinstance(model, Estimator) else draw_embedder)(model, path.name), plot)
+    if hasattr(model, "encoder_"):
+        from hybridcc.plots.model import draw
+
+        files.save(draw(model, path.name), plot)
+    else:
+        from hybridcc.faces.pictures import draw_embedder
+
+        files.save(draw_embedder(model, path.name), plot)
 
 
 def _summary(model: Any) -> list[str]:
-    facts = {"model": type(model).__name__, "columns": str(model.n_features_in_), **model.summary()}
-    facts["outputs"] = (
-        count(len(model.classes_), "class", "classes")
-        if is_classifier(model)
-        else count(model.network_.output.units, "number")
+    kind, targets = (
+        model.model_.kind if hasattr(model, "model_") else type(model).__name__,
+        model.targets_,
     )
-    if model.targets_.names:
-        facts["target"] = ", ".join(model.targets_.names)
+    facts = {"model": kind, "columns": str(len(model.encoder_.schema.columns)), **model.summary()}
+    words = ("number",) if targets.classes is None else ("class", "classes")
+    facts["outputs"] = count(targets.n_outputs, *words)
+    if targets.names:
+        facts["target"] = ", ".join(targets.names)
     return [f"{name:<9}{value}" for name, value in facts.items()]
 
 
-def _rounds(model: Any) -> list[str]:
-    quality = model.model_.score_name
-    figures = metric_lines(by_label(model.model_.metrics, model.targets_.classes))
-    return [
-        *(["", "validation", *(f"  {line}" for line in figures)] if figures else []),
-        "",
-        *_history(model.history_, quality),
-    ]
+def _cascade(model: CascadeModel) -> list[str]:
+    figures = metric_lines(by_label(model.metrics, model.targets.classes))
+    ranked = model.ranked_importances()
+    shares = [f"{share:6.1%} {name}" for name, share in ranked[:_MOST_COLUMNS]]
+    if rest := ranked[_MOST_COLUMNS:]:
+        shares.append(f"{sum(share for _, share in rest):6.1%} {count(len(rest), 'other column')}")
+    lines = []
+    for title, section in ("validation", figures), ("importance", shares):
+        lines += ["", title, *(f"  {line}" for line in section)] if section else []
+    return [*lines, "", *_history(model.history, model.score_name)]
 
 
 def _history(rounds: list[Round], quality: str) -> list[str]:

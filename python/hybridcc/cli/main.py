@@ -170,6 +170,9 @@ def predict(
     model: ModelFile,
     table: TableFile,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Add what each column contributes to the prediction.")
+    ] = False,
     keep: Annotated[Columns, Option(metavar="COLUMN", help="Copy it to the output.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="[default: standard output]")
@@ -183,8 +186,23 @@ def predict(
 
     with job.started(force) as ranks:
         predicting.predict(
-            ranks, model, table, output, probabilities, keep or [], verbatim, threads
+            ranks, model, table, output, probabilities, explain, keep or [], verbatim, threads
         )
+
+
+@app.command()
+def export(
+    model: ModelFile,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.onnx", help="The file to write.")
+    ],
+    force: Force = False,
+) -> None:
+    """Write a model for ONNX Runtime, with its encoding of columns."""
+    from hybridcc.cli import job, predicting
+
+    with job.started(force) as ranks:
+        predicting.export(ranks, model, output)
 
 
 @app.command()
@@ -210,7 +228,7 @@ def info(
     plot: Plot = None,
     force: Force = False,
 ) -> None:
-    """Describe a model's topology and learning curve."""
+    """Describe a model: its size, validation metrics, important columns and learning curve."""
     from hybridcc.cli import describe, job
 
     with job.started(force) as ranks:

@@ -1,4 +1,4 @@
-"""The commands predict and score."""
+"""The commands predict, score and export."""
 
 import json
 import sys
@@ -9,19 +9,21 @@ from typing import Any
 from hybridcc import tables
 from hybridcc.cli.job import Job
 from hybridcc.io.atomic import replacing
-from hybridcc.io.csv_output import as_csv
+from hybridcc.io.outputs import ONNX
+from hybridcc.io.table_output import as_csv
 from hybridcc.io.tables import check_not_a_part
-from hybridcc.loading import load_estimator
+from hybridcc.loading import load_predictor
 from hybridcc.parallel import Workers
 from hybridcc.tables.prediction import PREDICTIONS
+from hybridcc.wording import count
 
 _MOST_RECALLS = 30
 
 
 def _open(job: Job, path: Path, threads: int | None) -> Any:
+    threads = Workers(job.mpi, threads).threads
     with job.comm.together():
-        model = load_estimator(path)
-    return model.set_params(n_threads=Workers(job.mpi, threads).threads)
+        return load_predictor(path, threads)
 
 
 def predict(
@@ -30,6 +32,7 @@ def predict(
     path: Path,
     output: Path | None,
     probabilities: bool,
+    explain: bool,
     keep: list[str],
     verbatim: bool,
     threads: int | None,
@@ -38,7 +41,8 @@ def predict(
         if output:
             check_not_a_part(output, path)
     job.check_outputs([(output, PREDICTIONS)], [model_path, path])
-    pieces = tables.predict(_open(job, model_path, threads), path, probabilities, keep, job.mpi)
+    model = _open(job, model_path, threads)
+    pieces = tables.predict(model, path, probabilities, keep, job.mpi, explain)
     texts = (as_csv(piece, not number, verbatim).encode() for number, piece in enumerate(pieces))
     if output is None or not job.speaks:
         sys.stdout.buffer.writelines(texts)
@@ -53,6 +57,15 @@ def score(
 ) -> None:
     figures = tables.score(_open(job, model_path, threads), path, targets, job.mpi)
     job.result(json.dumps(figures) if as_json else "\n".join(metric_lines(figures)))
+
+
+def export(job: Job, model_path: Path, output: Path) -> None:
+    job.check_outputs([(output, ONNX)], [model_path])
+    model = _open(job, model_path, 1)
+    with job.comm.together():
+        if job.speaks:
+            model.to_onnx(output)
+    job.result(f"{output}: an ONNX model of {count(len(model.encoder_.schema.used), 'column')}")
 
 
 def metric_lines(figures: dict[str, Any]) -> list[str]:

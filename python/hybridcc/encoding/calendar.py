@@ -1,40 +1,52 @@
 """What a date or a time of day says, apart from its place in time."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-
-from hybridcc.arrays import Doubles
 
 _HOUR, _DAY, _YEAR = 3600, 86_400, 31_556_952  # Seconds.
 
 
 class Part(NamedTuple):
-    of: Callable[[Doubles], Doubles]  # From seconds since 1970. NaN stays NaN.
+    # From seconds since 1970, in an array or in an ONNX graph. NaN stays NaN.
+    of: Callable[[Any], Any]
     # Until a cycle has come round again, it only stands in for the trend, and misleads later on.
     least_span: float
     categories: int = 0  # 0 for a quantity.
 
 
-def _wave(function: np.ufunc, period: float) -> Callable[[Doubles], Doubles]:
-    return lambda seconds: function(seconds % period * (2 * np.pi / period))
+def _whole(value: Any, divisor: float) -> Any:
+    return np.floor(value / divisor)
 
 
-def _months(seconds: Doubles) -> np.ndarray:
-    return np.nan_to_num(seconds).astype("datetime64[s]").astype("datetime64[M]")
+def _rest(value: Any, divisor: float) -> Any:
+    return value - divisor * _whole(value, divisor)
+
+
+def _wave(function: np.ufunc, period: float) -> Callable[[Any], Any]:
+    return lambda seconds: function(_rest(seconds, period) * (2 * np.pi / period))
+
+
+def _since_march(seconds: Any) -> tuple[Any, Any]:
+    """The whole months since 1 March, and the days left over. Leap days then end the years."""
+    days = _rest(_whole(seconds, _DAY) + 719_468, 146_097)  # Into a cycle of 400 years.
+    years = _whole(days - _whole(days, 1460) + _whole(days, 36_524) - _whole(days, 146_096), 365)
+    days = days - (365 * years + _whole(years, 4) - _whole(years, 100))
+    months = _whole(5 * days + 2, 153)  # Five months have 153 days.
+    return months, days - _whole(153 * months + 2, 5)
 
 
 PARTS = {
     "trend": Part(lambda seconds: seconds, 0),
-    "hour": Part(lambda seconds: seconds % _DAY // _HOUR, 2 * _DAY, 24),
+    "hour": Part(lambda seconds: _whole(_rest(seconds, _DAY), _HOUR), 2 * _DAY, 24),
     "day_sine": Part(_wave(np.sin, _DAY), 2 * _DAY),
     "day_cosine": Part(_wave(np.cos, _DAY), 2 * _DAY),
-    "weekday": Part(lambda seconds: (seconds // _DAY + 3) % 7, 13 * _DAY, 7),
-    "day": Part(lambda s: (s - _months(s).astype("datetime64[s]").astype(int)) // _DAY, 60 * _DAY),
+    "weekday": Part(lambda seconds: _rest(_whole(seconds, _DAY) + 3, 7), 13 * _DAY, 7),
+    "day": Part(lambda seconds: _since_march(seconds)[1], 60 * _DAY),
     "year_sine": Part(_wave(np.sin, _YEAR), 0.9 * _YEAR),
     "year_cosine": Part(_wave(np.cos, _YEAR), 0.9 * _YEAR),
-    "month": Part(lambda s: _months(s).astype(int) % 12 + 0 * s, 1.5 * _YEAR, 12),
+    "month": Part(lambda seconds: _rest(_since_march(seconds)[0] + 2, 12), 1.5 * _YEAR, 12),
 }
 TIME_OF_DAY = ("trend", "hour", "day_sine", "day_cosine")
 

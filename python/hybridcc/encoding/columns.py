@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hybridcc.arrays import Array
+from hybridcc.arrays import Array, Indices
 from hybridcc.encoding import calendar, parsing
 from hybridcc.encoding.columnar import Columnar
 from hybridcc.encoding.frames import Frame, positions_of
@@ -30,6 +30,10 @@ def normalised(word: str) -> str:
 def category_of(word: str) -> str:
     # "Red" and "red" are one colour, but the single letters "a" and "A" are often two codes.
     return normalised(word) if len(word) > 1 else word
+
+
+def ascii_lower(word: str) -> str:
+    return word.encode().lower().decode()
 
 
 def as_text(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -102,6 +106,8 @@ class Column:
     parts: tuple[str, ...] = ()  # Of a date or a time.
     zone: str = ""  # Whose wall clock reads the dates that have a time zone.
     literal: bool = False  # Whether each word for a gap is a category of its own.
+    # Spellings in training that take more than `ascii_lower` to become their category. For export.
+    aliases: tuple[str, ...] = ()
 
     @property
     def slots(self) -> list[int]:
@@ -114,7 +120,7 @@ class Column:
         """An array for each slot. A category that training never saw is −1."""
         if self.kind == "category":
             text = as_text(self.name, cells).combine_chunks().dictionary_encode()
-            codes = [self._code(category_of(word)) for word in text.dictionary.to_pylist()]
+            codes = [self.code(word) for word in text.dictionary.to_pylist()]
             return [np.array(codes, np.float32)[np.asarray(text.indices)]]
         if self.zone and getattr(cells.type, "tz", None):
             cells = cells.cast(pa.timestamp(cells.type.unit, self.zone))
@@ -128,7 +134,9 @@ class Column:
             return [cells]
         return [pa.chunked_array([values]) for values in self.read(cells)]
 
-    def _code(self, category: str) -> int:
+    def code(self, word: str) -> int:
+        """That of a cell's text, without outer spaces."""
+        category = category_of(word)
         return self._codes.get(
             category, self._gap_code if category in MISSING and not self.literal else -1
         )
@@ -148,8 +156,11 @@ class Column:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Column":
         spelling = Spelling(**saved["spelling"]) if "spelling" in saved else None
-        categories, parts = (tuple(saved.get(key, ())) for key in ("categories", "parts"))
-        kind, words = saved["kind"], (*categories, *astuple(spelling or Spelling("number"))[:2])
+        categories, parts, aliases = (
+            tuple(saved.get(key, ())) for key in ("categories", "parts", "aliases")
+        )
+        kind = saved["kind"]
+        words = *categories, *aliases, *astuple(spelling or Spelling("number"))[:2]
         if (
             kind not in _KINDS
             or not all(isinstance(word, str) for word in words)
@@ -164,6 +175,7 @@ class Column:
             parts,
             str(saved.get("zone", "")),
             bool(saved.get("literal")),
+            aliases,
         )
 
 
@@ -181,6 +193,11 @@ class Schema:
     @cached_property
     def slots(self) -> list[int]:
         return [slot for column in self.used for slot in column.slots]
+
+    @cached_property
+    def columns_of_slots(self) -> Indices:
+        counts = [len(column.slots) * (column.kind != "ignored") for column in self.columns]
+        return np.repeat(np.arange(len(counts)), counts)
 
     @cached_property
     def is_numeric(self) -> bool:

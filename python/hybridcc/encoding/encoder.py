@@ -129,9 +129,13 @@ class InputEncoder:
         pieces = np.delete(plain, np.unique(sources[plain], return_index=True)[1])
         return np.delete(np.arange(self.n_inputs), pieces)
 
-    def column_of_each_input(self) -> list[str]:
-        names = [column.name for column in self.schema.used for _ in column.slots]
-        return names if self.features is None else [names[s] for s in self.features.wiring[:, 1]]
+    def columns_of_inputs(self) -> tuple[Indices, Indices]:
+        """For each input, the place of its column, and that of any other from which it differs."""
+        owners = self.schema.columns_of_slots
+        if self.features is None:
+            return owners, owners
+        (_, sources, partners, _), slopes = self.features.wiring.T, self.features.constants[:, 0]
+        return owners[sources], owners[np.where(slopes == 0, sources, partners)]
 
     def to_contents(self) -> Contents:
         metadata = {

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridcc.arrays import Array, Doubles
+from hybridcc.arrays import Array, Doubles, digest
 from hybridcc.encoding import categorical
 from hybridcc.encoding.columnar import Columnar
 from hybridcc.encoding.columns import Schema, as_text
@@ -17,7 +17,6 @@ from hybridcc.encoding.frames import Frame, as_column
 from hybridcc.encoding.inference import infer_schema
 from hybridcc.encoding.rows import (
     Sample,
-    digest,
     distinct_rows,
     occurrences,
     part_common_rows,

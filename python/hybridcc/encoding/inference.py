@@ -13,7 +13,15 @@ import pyarrow.compute as pc
 
 from hybridcc.arrays import Doubles
 from hybridcc.encoding import calendar, parsing
-from hybridcc.encoding.columns import Column, Schema, as_numbers, as_text, category_of, kind_of
+from hybridcc.encoding.columns import (
+    Column,
+    Schema,
+    as_numbers,
+    as_text,
+    ascii_lower,
+    category_of,
+    kind_of,
+)
 from hybridcc.encoding.frames import Frame, positions_of
 from hybridcc.encoding.parsing import MISSING, Kind, Spelling
 from hybridcc.parallel import Workers
@@ -165,8 +173,11 @@ class _Survey:
         if len(counts) > MOST_CATEGORIES:
             raise ValueError(f"column {self.name!r} has over {MOST_CATEGORIES:,} categories")
         totals: dict[str, float] = defaultdict(float)
+        aliases = []
         for word, weight in sorted(zip(counts.to_pylist(), weights.tolist(), strict=True)):
-            totals[category_of(word)] += weight
+            totals[category := category_of(word)] += weight
+            if category not in (word, ascii_lower(word)):
+                aliases.append(word)
         # Rounding keeps the order in which weights were added from breaking a tie.
         order = sorted(totals, key=lambda word: (-np.float32(totals[word]), word not in MISSING))
-        return Column(self.name, "category", categories=tuple(order))
+        return Column(self.name, "category", categories=tuple(order), aliases=tuple(aliases))

@@ -1,6 +1,5 @@
 """Puts rows in an order that depends on their content alone, and finds their copies."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,13 +64,6 @@ def hash_rows(engine: _core.Engine, table: Rows) -> NDArray[np.uint64]:
     return hashes
 
 
-def digest(*arrays: Array) -> str:
-    state = hashlib.sha256()
-    for array in arrays:
-        state.update(np.ascontiguousarray(array).data)
-    return state.hexdigest()
-
-
 def row_keys(engine: _core.Engine, table: Rows, targets: Array, groups: Array | None) -> Array:
     """`groups` are hashes."""
     keys = np.empty(len(table), KEYS)
@@ -101,16 +93,19 @@ def starts_of_runs(ordered: Array) -> Array:
 
 def gather_first(shards: Communicator, table: Rows, sample: Sample, count: int) -> Array:
     """The `count` first rows of all shards, in proportion. A collective call."""
-    mine = -(-count * len(sample) // shards.allreduce(len(sample)))
-    return shards.concatenate(table[sample.rows[:mine]])
+    return shards.concatenate(table[sample.rows[: _share_of(shards, sample, count)]])
 
 
-def gather_weighted(shards: Communicator, table: Rows, sample: Sample) -> tuple[Array, Doubles]:
-    """Enough rows of all shards for a quantile, and their weights. A collective call."""
-    weights = gather_first(
-        shards, sample.weights, Sample(np.arange(len(sample)), sample.weights), _ENOUGH
-    )
-    return gather_first(shards, table, sample, _ENOUGH), weights
+def gather_weighted(
+    shards: Communicator, table: Rows, sample: Sample, count: int = _ENOUGH
+) -> tuple[Array, Doubles]:
+    """Like `gather_first`, with the rows' weights; by default, enough for a quantile."""
+    weights = shards.concatenate(sample.weights[: _share_of(shards, sample, count)])
+    return gather_first(shards, table, sample, count), weights
+
+
+def _share_of(shards: Communicator, sample: Sample, count: int) -> int:
+    return -(-count * len(sample) // shards.allreduce(len(sample)))
 
 
 def quantiles(values: Array, weights: Doubles, level: float) -> Array:

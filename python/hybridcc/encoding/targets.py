@@ -31,6 +31,12 @@ class Targets:
         assert self.scaler is not None
         return self.scaler.undo(np.exp(outputs.clip(None, 80)) if self.logarithmic else outputs)
 
+    def sides_of_zero(self) -> tuple[Doubles, Doubles]:
+        """Bounds that keep a target from crossing zero, if it never did in training."""
+        assert self.scaler is not None
+        low, high = self.scaler.low, self.scaler.high
+        return np.where(low >= 0, 0, -np.inf), np.where(high <= 0, 0, np.inf)
+
     def scaled_for(self, workers: Workers, loss: str, values: Array, sample: Sample) -> "Targets":
         """With a scaler that suits this loss, or with its own widened. A collective call."""
         moments, old, logs = Moments.of(workers, values, sample), self.scaler, loss == "poisson"

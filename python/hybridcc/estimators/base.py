@@ -11,11 +11,10 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from hybridcc.arrays import Array
+from hybridcc.arrays import Array, Doubles, digest
 from hybridcc.encoding.encoder import InputEncoder
 from hybridcc.encoding.examples import Examples, Labelled
 from hybridcc.encoding.frames import is_frame
-from hybridcc.encoding.rows import digest
 from hybridcc.encoding.scaling import Scaler
 from hybridcc.encoding.targets import Targets
 from hybridcc.estimators import constraints
@@ -101,6 +100,35 @@ class Estimator(BaseEstimator):
             An old file there is replaced atomically.
         """
         write_archive(path, self.to_contents())
+
+    def explain(self, X: Any) -> Doubles:
+        """Say how much each column adds to each row's raw output.
+
+        A regressor's raw output is its prediction, or the logarithm of that with
+        ``loss="poisson"``. A classifier's are its logits, whose softmax is `predict_proba`.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features + 1), or (n_samples, n_features + 1, n_outputs)
+            The columns are those of `fit`, in its order, and the baseline comes last. They add up
+            to the raw output. Classes, and several targets, have the third axis.
+        """
+        raise NotImplementedError
+
+    def to_onnx(self, path: str | PathLike[str]) -> None:
+        """Write the whole model, its encoding of columns included, for ONNX Runtime.
+
+        Parameters
+        ----------
+        path : path-like
+            An old file there is replaced atomically. The graph has an input for each column that
+            the model uses, by name, or the one input "X" if it was fitted on an array of numbers.
+        """
+        raise NotImplementedError
 
     def to_contents(self) -> Contents:
         """Give what a model file holds.

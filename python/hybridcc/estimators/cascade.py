@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
-from hybridcc.arrays import Array, Doubles
+from hybridcc.arrays import Array, Doubles, digest
 from hybridcc.cascade.checkpoint import Checkpoint
 from hybridcc.cascade.config import Parameters
 from hybridcc.cascade.fitting import Fit
 from hybridcc.cascade.growth import Round
-from hybridcc.cascade.model import ROUND, STOP_REASONS, CascadeModel
+from hybridcc.cascade.model import ROUND, CascadeModel
 from hybridcc.encoding.examples import Examples, HeldOut
-from hybridcc.encoding.rows import digest
 from hybridcc.estimators.base import Estimator
 from hybridcc.estimators.cascade_docs import ATTRIBUTES_DOC, PARAMETERS_DOC
 from hybridcc.estimators.constraints import (
@@ -35,7 +34,6 @@ from hybridcc.estimators.constraints import (
 from hybridcc.io.archive import Contents
 from hybridcc.parallel import Communicator, Workers
 from hybridcc.parallel.launcher import launched_ranks
-from hybridcc.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -112,17 +110,23 @@ class CascadeEstimator(Parameters, Estimator):
         X = self._checked(X)
         return self.model_.predict(X, self.n_threads)
 
+    def explain(self, X: Any) -> Doubles:
+        X = self._checked(X)
+        return self.model_.explain(X, self.n_threads)
+
+    def to_onnx(self, path: str | PathLike[str]) -> None:
+        self._check_fitted()
+        self.model_.to_onnx(path)
+
+    explain.__doc__, to_onnx.__doc__ = Estimator.explain.__doc__, Estimator.to_onnx.__doc__
+
+    @property
+    def feature_importances_(self) -> Doubles:
+        self._check_fitted()
+        return self.model_.averages.importances.copy()
+
     def summary(self) -> dict[str, str]:
-        network = self.network_
-        weights = sum(layer.n_weights for layer in (*network.hidden, network.output))
-        depth = max(network.depths(), default=0)
-        return {
-            "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}"
-            + f", and {count(self.n_trees_, 'tree')}" * bool(self.n_trees_),
-            "growth": self.growth,
-            "weights": f"{weights:,}",
-            "stopped": STOP_REASONS[self.stop_reason_],
-        }
+        return self.model_.summary()
 
     summary.__doc__ = Estimator.summary.__doc__
 
@@ -338,11 +342,7 @@ default="squared_error"
         if self.growth == "classic" and self.loss != "squared_error":
             raise ValueError("classic growth has only loss='squared_error'")
 
-    def summary(self) -> dict[str, str]:
-        return super().summary() | {"loss": self.loss + f" {self.quantile}" * bool(self.quantile)}
-
     check_parameters.__doc__ = Estimator.check_parameters.__doc__
-    summary.__doc__ = Estimator.summary.__doc__
 
     def _loss(self) -> tuple[str, float]:
         return self.loss, 0.5 if self.quantile is None else float(self.quantile)

@@ -73,6 +73,8 @@ ATTRIBUTES_DOC = """
         Trees in the model, likewise.
     config_ : Config
         All that the fit chose from the parameters and the table's sizes. It is not saved.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the mean size of the contributions on training rows. See `explain`.
     history_ : list of dict
         For each round: round, units, steps, loss, score, seconds and kept; and trees, if those
         were among the candidates.

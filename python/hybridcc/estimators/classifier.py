@@ -1,6 +1,8 @@
 """What the five networks besides the cascade share: how they are fitted, and how they answer."""
 
 from collections.abc import Callable
+from functools import partial
+from os import PathLike
 from typing import Any, NamedTuple, Self
 
 from numpy.typing import ArrayLike
@@ -14,6 +16,7 @@ from hybridcc.encoding.examples import Examples
 from hybridcc.encoding.rows import Sample
 from hybridcc.encoding.targets import Targets
 from hybridcc.estimators.base import Estimator
+from hybridcc.estimators.shapley import sampled_shapley_values
 from hybridcc.io.archive import Contents
 from hybridcc.parallel import Workers
 from hybridcc.parallel.workers import map_rows
@@ -93,7 +96,24 @@ class Classifier(ClassifierMixin, Estimator):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        return self._outputs(X, lambda engine, rows: self._probabilities(self._run(engine, rows)))
+        return self._outputs(X, lambda engine, rows: softmax(self._logits(engine, rows)))
+
+    def explain(self, X: Any) -> Doubles:
+        self._check_fitted()
+
+        def explained(engine: _core.Engine, rows: Array) -> Doubles:
+            logits = partial(self._logits, engine)
+            return sampled_shapley_values(logits, self.encoder_, rows, self._widest())
+
+        return self._outputs(X, explained, (1 + self.n_features_in_) * len(self.classes_))
+
+    def to_onnx(self, path: str | PathLike[str]) -> None:
+        from hybridcc.estimators.export import network_graph
+
+        self._check_fitted()
+        network_graph(self).save(path)
+
+    explain.__doc__, to_onnx.__doc__ = Estimator.explain.__doc__, Estimator.to_onnx.__doc__
 
     def _encode(self, workers: Workers, examples: Examples) -> tuple[InputEncoder, Rows]:
         return InputEncoder.fit(workers, examples)
@@ -105,8 +125,8 @@ class Classifier(ClassifierMixin, Estimator):
         """The network's outputs, from inputs that are not yet scaled."""
         raise NotImplementedError
 
-    def _probabilities(self, outputs: Array) -> Doubles:
-        return softmax(outputs)
+    def _logits(self, engine: _core.Engine, rows: Array) -> Array:
+        return self._run(engine, rows)
 
     def _widest(self) -> int:
         """The most values that `_run` holds for a row."""
@@ -116,14 +136,16 @@ class Classifier(ClassifierMixin, Estimator):
         X = self._checked(X)
         return self.encoder_.slots(X)
 
-    def _outputs(self, X: Any, run: Callable[[_core.Engine, Array], Array] | None = None) -> Array:
-        """What `run`, by default the network, gives on each row."""
-        slots, run = self._slots(X), run or self._run
+    def _outputs(
+        self, X: Any, run: Callable[[_core.Engine, Array], Array], width: int = 0
+    ) -> Array:
+        """What `run` gives on each row's inputs. It may hold `width` values for one."""
+        slots = self._slots(X)
 
         def on_slots(engine: _core.Engine, rows: Array) -> Array:
             return run(engine, self.encoder_.unscaled(engine, rows))
 
-        return map_rows(on_slots, slots, self._widest(), self.n_threads)
+        return map_rows(on_slots, slots, max(width, self._widest()), self.n_threads)
 
     def _export(self) -> Contents:
         return Contents.joined(self.encoder_.to_contents(), self.targets_.to_contents())

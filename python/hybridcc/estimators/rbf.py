@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, spans
 from hybridcc.cascade.layers import DenseLayer, Packed, run_layers
-from hybridcc.cascade.losses import calibrate, softmax
+from hybridcc.cascade.losses import calibrate
 from hybridcc.encoding.scaling import UNBOUNDED
 from hybridcc.estimators.classifier import Classifier, TrainingSet
 from hybridcc.estimators.constraints import (
@@ -32,7 +32,7 @@ _DEFAULT_CENTRES = 1000
 _MOST_CLUSTERED = 4096  # Rows of one class. Clustering takes their square in memory.
 _EVALUATED_ROWS = 2000
 _RIDGES = 10.0 ** np.arange(-6, 1.1, 0.5)  # As shares of the units' mean variance.
-_FARTHEST = 3  # Widths.
+LEAST_RESPONSE = np.exp(-(3**2) / 2)  # That of a unit whose centre is three widths away.
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +119,7 @@ class RBFClassifier(Classifier, kind="RBFClassifier"):
         def doubtful(engine: _core.Engine, rows: Array) -> Array:
             units = self._units(engine, self.scaler_.apply(engine, rows))
             second, best = np.partition(run_layers(engine, [self.output_], units), -2)[:, -2:].T
-            far = units.max(axis=1) < np.exp(-(_FARTHEST**2) / 2)
+            far = units.max(axis=1) < LEAST_RESPONSE
             return far | (best - second < self.reject_margin)
 
         return self._outputs(X, doubtful)
@@ -226,8 +226,8 @@ class RBFClassifier(Classifier, kind="RBFClassifier"):
     def _widest(self) -> int:
         return max(super()._widest(), len(self.centres_))
 
-    def _probabilities(self, outputs: Array) -> Doubles:
-        return softmax(outputs, self.inverse_temperature_)
+    def _logits(self, engine: _core.Engine, rows: Array) -> Array:
+        return self.inverse_temperature_ * self._run(engine, rows).astype(np.float64)
 
     def summary(self) -> dict[str, str]:
         return {"hidden": count(len(self.centres_), "centre"), "distance": self.distance}

@@ -81,7 +81,7 @@ def assembling(path: str | PathLike[str]) -> Iterator[None]:
         raise ModelFileError(path, f"its parts do not fit together ({error})") from error
 
 
-def _kind(metadata: Mapping[str, Any]) -> str:
+def kind_of_contents(metadata: Mapping[str, Any]) -> str:
     if metadata.get("kind") == "FaceRecognizer":
         return "face database"
     if "growth" in metadata:
@@ -109,7 +109,7 @@ def archive_kind(path: str | PathLike[str]) -> str | None:
     except (ValueError, RecursionError):
         return None
     ours = isinstance(metadata, dict) and metadata.get("format") == "hybridcc"
-    return _kind(metadata) if ours else None
+    return kind_of_contents(metadata) if ours else None
 
 
 def revision(path: str | PathLike[str]) -> bytes:
@@ -121,7 +121,7 @@ def write_archive(
     path: str | PathLike[str], contents: Contents, mode: int | None = None, force: bool = False
 ) -> None:
     """Without `force`, a model never replaces a face database, nor the reverse."""
-    old, new = None if force else archive_kind(path), _kind(contents.metadata)
+    old, new = None if force else archive_kind(path), kind_of_contents(contents.metadata)
     if old not in (None, new) and "face database" in (old, new):
         raise ValueError(f"{path}: this is a {old}, so a {new} does not replace it")
     manifest = {"format": "hybridcc", "version": VERSION, **contents.metadata}

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
 
 from hybridcc.arrays import Array
 from hybridcc.io.npy import StoredArray
@@ -18,6 +17,8 @@ from hybridcc.io.table import Piece, Portion, Table, check_size, fold
 
 def parquet_pieces(source: Source, portion: Portion) -> Iterator[Piece]:
     """Only the row groups that the portion touches are read, and none is held whole."""
+    from pyarrow import parquet
+
     with parquet.ParquetFile(source.file, buffer_size=1 << 16, pre_buffer=False) as file:
         metadata = file.metadata
         fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from hybridcc.io.marks import shows
 from hybridcc.io.table import check_size, fold
@@ -33,6 +32,8 @@ class Header(NamedTuple):
 def as_utf8(data: bytes) -> bytes:
     if data.isascii():
         return data
+    from charset_normalizer import from_bytes
+
     # No threshold applies, since a table is rightly much more of a jumble than prose.
     matches = from_bytes(
         data, threshold=float("inf"), cp_isolation=["utf_8", "cp1252"], preemptive_behaviour=False

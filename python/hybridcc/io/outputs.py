@@ -58,6 +58,11 @@ def has_mark(*marks: bytes) -> Callable[[Path], bool]:
     return recognises
 
 
+ONNX = Kind(
+    "ONNX model", has_mark(b"\x12\x08hybridcc:")
+)  # Its producer's name, and then its graph.
+
+
 def check_outputs(
     outputs: Iterable[tuple[Path | None, Kind]],
     inputs: Iterable[Path | None] = (),

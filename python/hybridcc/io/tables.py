@@ -18,7 +18,6 @@ from hybridcc.io.binary import npz_pieces, parquet_pieces
 from hybridcc.io.delimited import delimited_pieces
 from hybridcc.io.source import plain_source
 from hybridcc.io.table import Piece, Portion, Table, TableError, fold
-from hybridcc.io.workbook import check_workbook, sheet_as_csv
 
 
 def table_files(path: Path) -> list[Path]:
@@ -85,6 +84,8 @@ def _file_pieces(
         with zipfile.ZipFile(source.file) as archive:
             if "xl/workbook.xml" not in archive.namelist():
                 return npz_pieces(source, portion)
+            from hybridcc.io.workbook import check_workbook, sheet_as_csv
+
             check_workbook(archive, source.file.stat().st_size)
         source.replace(sheet_as_csv(source.file, expected))
     return delimited_pieces(source, expected, portion, text)

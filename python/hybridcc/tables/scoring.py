@@ -66,7 +66,8 @@ class _Classes:
     """Sums over pieces. The AUC has none, so it takes a bounded random sample of each class."""
 
     def __init__(self, model: Any, name: str) -> None:
-        self.model, self.name, n = model, name, len(model.classes_)
+        self.model, self.name, self.classes = model, name, model.targets_.classes
+        n = len(self.classes)
         self.graded = hasattr(model, "predict_proba")
         self.rows, self.loss, self.strange = 0, 0.0, list[str]()
         self.counts, self.right = np.zeros((2, n))
@@ -74,11 +75,11 @@ class _Classes:
         self.sample: list[Array] = [np.empty(0), np.empty(0, int), np.empty((0, n))]
 
     def measure(self, X: Any, piece: Shard) -> tuple[Any, ...]:
-        codes, strange = class_codes(piece, self.name, self.model.classes_)
+        codes, strange = class_codes(piece, self.name, self.classes)
         if self.graded:
             shares = self.model.predict_proba(X)
         else:
-            shares = 1.0 * (self.model.predict(X)[:, None] == self.model.classes_)
+            shares = 1.0 * (self.model.predict(X)[:, None] == self.classes)
         return int(np.sum(codes != -1)), strange[:5], codes[codes >= 0], shares[codes >= 0]
 
     def add(self, rows: int, strange: list[str], labels: Array, shares: Doubles) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats
+from hybridcc.arrays import Array, Doubles, Floats, digest
 from hybridcc.cascade.layers import Stack
-from hybridcc.encoding.rows import Sample, digest, hash_rows
+from hybridcc.encoding.rows import Sample, hash_rows
 from hybridcc.encoding.whitening import whiten_within_classes
 from hybridcc.estimators.backprop import (
     TRAINING_DOC,

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from hybridcc.encoding.rows import digest
+from hybridcc.arrays import digest
 from hybridcc.io.archive import (
     Contents,
     ModelFileError,
