@@ -83,20 +83,30 @@ foreach(level IN LISTS levels)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:kernels_${level}>)
 endforeach()
 target_link_libraries(engine PUBLIC OpenMP::OpenMP_CXX)
+target_precompile_headers(engine PRIVATE <cmath> <numeric> <optional> csrc/base/team.hpp)
 
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
     csrc/bindings/module.cpp csrc/bindings/networks.cpp csrc/bindings/geometry.cpp
-    csrc/bindings/local.cpp csrc/bindings/pictures.cpp csrc/bindings/trees.cpp)
+    csrc/bindings/local.cpp csrc/bindings/pictures.cpp csrc/bindings/predictor.cpp
+    csrc/bindings/trees.cpp)
   target_link_libraries(_core PRIVATE engine)
+  # pybind11's headers take longer than the bindings, which have no loop worth optimising.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(_core PRIVATE -O1)
   install(TARGETS _core DESTINATION hybridcc)
   include(csrc/cuda/module.cmake)
 endif()
 
 if(HYBRIDCC_TESTS)
   enable_testing()
-  add_subdirectory(tests/cpp)
-  add_subdirectory(tests/cuda)
+  # Beside the Python module, the tests share its engine, and are built only on request.
+  add_custom_target(tests)
+  if(SKBUILD)
+    set(optional EXCLUDE_FROM_ALL)
+  endif()
+  add_subdirectory(tests/cpp ${optional})
+  add_subdirectory(tests/cuda ${optional})
 endif()

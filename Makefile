@@ -8,20 +8,29 @@ NATIVE := CMakeLists.txt csrc/cuda/module.cmake $(filter csrc/%,$(CXX_SOURCES))
 WERROR ?= OFF
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-cpp test-python lint format bench weights clean
+.PHONY: demo test test-cpp test-python sanitized lint format bench weights clean
 
 demo: $(VENV)/built
 	$(BIN)/mpirun -n 2 $(BIN)/hybridcc demo --output build/demo
 
-test: test-cpp test-python
+# pip keeps only one core busy, so the sanitizers' build runs beside it.
+test:
+	$(MAKE) --jobs 2 --output-sync $(VENV)/tests sanitized
+	$(MAKE) test-cpp test-python
 
-test-cpp: $(VENV)/tools
-	$(call ctest,release,-DCMAKE_BUILD_TYPE=Release)
-	$(call ctest,sanitize,-DCMAKE_CXX_FLAGS=-O1 -DHYBRIDCC_SANITIZE=ON)
+test-cpp: $(VENV)/tests sanitized
+	$(BIN)/ctest --test-dir build/python --output-on-failure
+	$(BIN)/ctest --test-dir build/sanitize --output-on-failure --parallel 2
 
-test-python: $(VENV)/built $(VENV)/extra-test
+test-python: $(VENV)/tests
+	$(BIN)/python -m compileall -q python
 	$(BIN)/python -m pytest --ignore tests/mpi --numprocesses 2 --dist loadfile
 	$(BIN)/python -m pytest tests/mpi
+
+sanitized: $(VENV)/tools
+	$(BIN)/cmake -S . -B build/sanitize -G Ninja -DHYBRIDCC_TESTS=ON -DHYBRIDCC_WERROR=$(WERROR) \
+		-DCMAKE_CXX_FLAGS=-O1 -DHYBRIDCC_SANITIZE=ON
+	$(BIN)/cmake --build build/sanitize
 
 lint: $(VENV)/built $(VENV)/extra-lint
 	$(BIN)/ruff check .
@@ -51,14 +60,8 @@ weights: $(VENV)/built
 clean:
 	rm -rf $(VENV) build
 
-define ctest
-$(BIN)/cmake -S . -B build/$(1) -G Ninja -DHYBRIDCC_TESTS=ON -DHYBRIDCC_WERROR=$(WERROR) $(2)
-$(BIN)/cmake --build build/$(1)
-$(BIN)/ctest --test-dir build/$(1) --output-on-failure
-endef
-
 EDITABLE = $(PIP) --no-build-isolation -Cbuild-dir=build/python \
-	-Ccmake.define.HYBRIDCC_WERROR=$(WERROR) --editable
+	-Ccmake.define.HYBRIDCC_WERROR=$(WERROR) -Ccmake.define.HYBRIDCC_TESTS=ON --editable
 
 $(VENV)/tools:
 	$(PYTHON) -m venv $(VENV)
@@ -69,6 +72,10 @@ $(VENV)/built: $(VENV)/tools pyproject.toml $(NATIVE)
 	$(EDITABLE) '.[mpich]'
 	touch $@
 
-$(VENV)/extra-%: $(VENV)/tools pyproject.toml
+$(VENV)/tests: $(VENV)/extra-test $(CXX_SOURCES) $(wildcard tests/*/CMakeLists.txt) $(VENV)/built
+	$(BIN)/cmake --build build/python --target tests
+	touch $@
+
+$(VENV)/extra-%: pyproject.toml | $(VENV)/built
 	$(EDITABLE) '.[$*]'
 	touch $@

@@ -28,8 +28,8 @@ def need(present, what):
 
 @functools.cache
 def emulated_back_end():
-    """hybridcc._cuda as `make test-cpp` builds it against tests/cuda/emulator."""
-    found = list(ROOT.glob("build/release/tests/cuda/_cuda.*.so"))
+    """hybridcc._cuda as `make test` builds it against tests/cuda/emulator."""
+    found = list(ROOT.glob("build/python/tests/cuda/_cuda.*.so"))
     need(found, "the emulated CUDA module")
     spec = importlib.util.spec_from_file_location("emulated._cuda", found[0])
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))

@@ -3,15 +3,12 @@
 
 #include "base/shared_sum.hpp"
 #include "bindings/engine.hpp"
-#include "bindings/forest.hpp"
-#include "nn/attribute.hpp"
 #include "nn/block.hpp"
 #include "nn/classic.hpp"
 #include "nn/draw.hpp"
 #include "nn/expand.hpp"
 #include "nn/forward.hpp"
 #include "nn/inputs.hpp"
-#include "trees/shapley.hpp"
 
 namespace hybridcc::bindings {
 namespace {
@@ -96,51 +93,7 @@ void bind_inputs(py::module_& m) {
       "out"_a);
 }
 
-// All that a prediction needs, so that one row costs one short call.
-struct Predictor {
-  std::vector<double> centre, gain;
-  std::vector<float> low, high;
-  std::vector<const nn::Layer*> layers;
-  const Forest* forest;  // Or null. Its trees are added to the last outputs.
-
-  py::array run(const Engine& e, const py::array& table) const {
-    require(table.ndim() == 2 && !layers.empty() && gain.size() == centre.size() &&
-                low.size() == centre.size() && high.size() == centre.size() &&
-                (!forest || forest->width == std::ssize(centre)),
-            "the table or the scaling has the wrong shape");
-    const py::array_t<float> out({table.shape(0), layers.back()->weights.cols});
-    const simd::Columns columns{centre.data(), gain.data(), low.data(), high.data(),
-                                std::ssize(centre)};
-    with_table(table, [&]<class T>(View<const T> values) {
-      without_gil(nn::predict<T>, e.kernels, e.context, values, columns, layers, view<float>(out));
-      if (forest)
-        without_gil(trees::add_scaled<T>, e.kernels, e.context, forest->trees, forest->bins, values,
-                    columns, view<float>(out));
-    });
-    return out;
-  }
-
-  // From inputs that are scaled already.
-  py::array attribute(const Engine& e, const py::array& scaled) const {
-    const auto inputs = view<const float>(scaled);
-    require(!layers.empty(), "a network needs an output layer");
-    const py::array_t<float> out({inputs.rows, layers.back()->weights.cols * inputs.cols});
-    without_gil(nn::attribute, e.kernels, e.context, inputs, layers, view<float>(out));
-    if (forest)
-      without_gil(trees::add_shapley_values, e.kernels, e.context, forest->trees, forest->bins,
-                  inputs, view<float>(out));
-    return out;
-  }
-};
-
 void bind_forward(py::module_& m) {
-  py::class_<Predictor>(m, "Predictor")
-      .def(py::init<std::vector<double>, std::vector<double>, std::vector<float>,
-                    std::vector<float>, std::vector<const nn::Layer*>, const Forest*>(),
-           "centre"_a, "gain"_a, "low"_a, "high"_a, "layers"_a, "forest"_a = py::none(),
-           py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
-      .def("run", &Predictor::run, "engine"_a, "table"_a)
-      .def("attribute", &Predictor::attribute, "engine"_a, "scaled"_a);
   py::class_<nn::Layer>(m, "Layer")
       .def(py::init(
                [](py::array weights, const std::string& kind, py::array gain, py::array offset) {
@@ -240,6 +193,7 @@ void bind_geometry(py::module_&);
 void bind_local(py::module_&);
 void bind_networks(py::module_&);
 void bind_pictures(py::module_&);
+void bind_predictor(py::module_&);
 void bind_trees(py::module_&);
 
 PYBIND11_MODULE(_core, m) {
@@ -263,6 +217,7 @@ PYBIND11_MODULE(_core, m) {
   bind_local(m);
   bind_pictures(m);
   bind_trees(m);
+  bind_predictor(m);
 }
 
 }  // namespace hybridcc::bindings

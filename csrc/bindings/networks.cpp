@@ -23,7 +23,8 @@ void bind_layered(py::module_& m) {
   py::class_<nn::BackpropSettings>(m, "BackpropSettings")
       .def(py::init<nn::Descent, float, float, Index, Index, double, Index, bool, std::uint64_t>(),
            py::kw_only(), "descent"_a, "rate"_a, "smoothing"_a, "batch"_a, "epochs"_a,
-           "error_goal"_a, "shift"_a, "mirror"_a, "seed"_a);
+           "error_goal"_a, "shift"_a, "mirror"_a, "seed"_a)
+      .def_readonly("epochs", &nn::BackpropSettings::epochs);
   py::class_<HeldJob>(m, "BackpropJob")
       .def(py::init([](py::array inputs, py::array rows, py::array labels, py::array weights,
                        const Arrays& layers, const std::string& kind,
@@ -40,17 +41,17 @@ void bind_layered(py::module_& m) {
            "image"_a = Image{1, 1, 1}, "side"_a = 1, "filters"_a = Arrays{});
   m.def(
       "backpropagate",
-      [](const Engine& e, const HeldJob& job) {
-        return without_gil(nn::backpropagate, e.kernels, e.context, job);
+      [](const Engine& e, const HeldJob& job, const nn::Report& report) {
+        return without_gil(nn::backpropagate, e.kernels, e.context, job, report);
       },
-      "engine"_a, "job"_a);
+      "engine"_a, "job"_a, "report"_a = py::none());
   m.def(
       "backpropagate_each",
-      [](const Engine& e, const std::vector<HeldJob>& held) {
+      [](const Engine& e, const std::vector<HeldJob>& held, const nn::Report& report) {
         const std::vector<nn::BackpropJob> jobs(held.begin(), held.end());
-        return without_gil(nn::backpropagate_each, e.kernels, e.context, jobs);
+        return without_gil(nn::backpropagate_each, e.kernels, e.context, jobs, report);
       },
-      "engine"_a, "jobs"_a);
+      "engine"_a, "jobs"_a, "report"_a = py::none());
   m.def(
       "convolve",
       [](const Engine& e, py::array images, Image image, Index side, const Arrays& filters,

@@ -16,6 +16,7 @@ using detail::Signals;
 
 // A layer with fewer inputs is worked out sooner than its values could cross between ranks.
 constexpr Index kLeastSharedFanIn = 128;
+constexpr Index kMostReports = 20;
 
 // Convolutions are shared by images, and their gradients added as integers. Dense layers are
 // shared by units, and ranks then swap their parts. Neither shows in the result.
@@ -53,12 +54,12 @@ class Trainer {
     begin_step();
   }
 
-  std::vector<double> run() {
+  std::vector<double> run(const Report& report) {
     share_first_layer();
     team_.lead([&] {
       while (!done_) {
         forward();
-        find_errors();
+        find_errors(report);
         if (done_) break;
         backward();
         update();
@@ -163,12 +164,15 @@ class Trainer {
     }
   }
 
-  void find_errors() {
+  void find_errors(const Report& report) {
     team_.each([&](int thread) { find_errors(thread); });
     error_ = std::accumulate(row_errors_.begin(), row_errors_.begin() + batch(), error_);
     if (batch_.end < std::ssize(order_)) return;
     errors_.push_back(std::exchange(error_, 0) / double(order_.size() * signals_.back().units));
     done_ = !(errors_.back() > settings_.error_goal);
+    const Index epochs = std::ssize(errors_), period = ceil_div(settings_.epochs, kMostReports);
+    if (report && (done_ || epochs % period == 0 || epochs == settings_.epochs))
+      report(epochs - 1, errors_.back());
   }
 
   void find_errors(int thread) {
@@ -325,21 +329,24 @@ double BackpropJob::flops_a_row() const {
 }
 
 std::vector<double> backpropagate(const simd::Kernels& kernels, const Context& context,
-                                  const BackpropJob& job) {
+                                  const BackpropJob& job, const Report& report) {
   check(kernels, job);
-  return Trainer(kernels, context, job).run();
+  return Trainer(kernels, context, job).run(report);
 }
 
 std::vector<std::vector<double>> backpropagate_each(const simd::Kernels& kernels,
                                                     const Context& context,
-                                                    std::span<const BackpropJob> jobs) {
+                                                    std::span<const BackpropJob> jobs,
+                                                    const Report& report) {
   double flops = 0;
   for (const auto& job : jobs) {
     flops += job.flops_a_row() * job.examples.rows.size() * job.settings.epochs;
   }
   std::vector<std::vector<double>> errors(jobs.size());
-  run_tasks(context, std::ssize(jobs), flops,
-            [&](Index i, const Context& own) { errors[i] = backpropagate(kernels, own, jobs[i]); });
+  run_tasks(context, std::ssize(jobs), flops, [&](Index i, const Context& own) {
+    errors[i] = backpropagate(kernels, own, jobs[i]);
+    if (report && !errors[i].empty()) report(i, errors[i].back());
+  });
   return errors;
 }
 

@@ -35,12 +35,18 @@ struct BackpropJob {
   double flops_a_row() const;
 };
 
-// Returns each epoch's error: the mean squared difference between the probabilities and their
-// targets of 0 or 1. Stops when that meets the goal, or is not a number.
-std::vector<double> backpropagate(const simd::Kernels&, const Context&, const BackpropJob&);
+// Is told the number of an epoch or a job that has ended, from 0, and its error. It may throw.
+using Report = std::function<void(Index, double)>;
 
-// Trains each on one thread, in order.
+// Returns each epoch's error: the mean squared difference between the probabilities and their
+// targets of 0 or 1. Stops when that meets the goal, or is not a number. Up to about 20 epochs are
+// reported, and the last is among them.
+std::vector<double> backpropagate(const simd::Kernels&, const Context&, const BackpropJob&,
+                                  const Report& = {});
+
+// Trains each on one thread, in order, and reports it from that thread.
 std::vector<std::vector<double>> backpropagate_each(const simd::Kernels&, const Context&,
-                                                    std::span<const BackpropJob>);
+                                                    std::span<const BackpropJob>,
+                                                    const Report& = {});
 
 }  // namespace hybridcc::nn

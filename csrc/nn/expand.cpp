@@ -7,6 +7,11 @@ namespace {
 
 constexpr double kFlopsAnInput = 100;  // What a product does in the time that an input takes here.
 
+double clipped(double v, double low, double high) {
+  const double raised = v < low ? low : v;
+  return high < raised ? high : raised;
+}
+
 struct Input {
   std::int64_t kind, source, partner, start;
   double slope, low, high, fill;
@@ -15,7 +20,7 @@ struct Input {
   double of(const T* cells, const double* values) const {
     const double v = slope == 0 ? cells[source] : cells[source] - slope * cells[partner];
     if (v != v) return fill;
-    if (kind == Expansion::ramp) return std::min(std::max(v, low), high);
+    if (kind == Expansion::ramp) return clipped(v, low, high);
     if (kind == Expansion::indicator) return (low <= v) & (v <= high);
     return 0 <= v && v <= high ? values[start + Index(v)] : fill;
   }
@@ -38,30 +43,66 @@ std::vector<Input> checked_inputs(const Expansion& e, Index columns) {
   return inputs;
 }
 
-// Most inputs of a wide table are its first columns, in order. These need no branches.
-struct WholeColumns {
-  explicit WholeColumns(std::span<const Input> inputs) {
-    for (const Input& in : inputs) {
-      if (in.kind != Expansion::ramp || in.slope != 0 || in.source != count()) break;
-      low.push_back(in.low), high.push_back(in.high), fill.push_back(in.fill);
+// Neighbouring inputs that need no branches: a table's columns in order, or one column's bins or
+// indicators. Any other input is a run of its own.
+class Runs {
+ public:
+  explicit Runs(std::span<const Input> inputs) : inputs_(inputs) {
+    for (Index j = 0; j < std::ssize(inputs); ++j) {
+      const Input& in = inputs[j];
+      low_.push_back(in.low), high_.push_back(in.high), fill_.push_back(in.fill);
+      if (runs_.empty() || !extend(runs_.back(), in)) runs_.push_back({j, 1, 0});
     }
   }
-
-  Index count() const { return std::ssize(fill); }
 
   template <class T>
-  void copy(const T* cells, double* out) const {
-    const double *lows = low.data(), *highs = high.data(), *fills = fill.data();
-    const Index columns = count();
+  void write(const T* cells, const double* values, double* out) const {
+    for (const auto [first, count, advance] : runs_) {
+      const Input& in = inputs_[first];
+      const double *low = &low_[first], *high = &high_[first], *fill = &fill_[first];
+      const double v = cells[in.source];
+      double* to = out + first;
+      if (count == 1) {
+        *to = in.of(cells, values);
+      } else if (advance) {
 #pragma omp simd
-    for (Index j = 0; j < columns; ++j) {
-      const double v = cells[j], least = lows[j], most = highs[j], gap = fills[j];
-      const double raised = v < least ? least : v, kept = most < raised ? most : raised;
-      out[j] = v != v ? gap : kept;
+        for (Index j = 0; j < count; ++j) {
+          const double own = cells[in.source + j], kept = clipped(own, low[j], high[j]);
+          const double gap = fill[j];
+          to[j] = own != own ? gap : kept;
+        }
+      } else if (v != v) {
+        std::copy_n(fill, count, to);
+      } else if (in.kind == Expansion::ramp) {
+#pragma omp simd
+        for (Index j = 0; j < count; ++j) to[j] = clipped(v, low[j], high[j]);
+      } else {
+#pragma omp simd
+        for (Index j = 0; j < count; ++j) to[j] = ((low[j] <= v) & (v <= high[j])) ? 1.0 : 0.0;
+      }
     }
   }
 
-  std::vector<double> low, high, fill;
+ private:
+  struct Run {
+    Index first, count, advance;  // Each input's source is `advance` after the last one's.
+  };
+
+  bool extend(Run& run, const Input& next) const {
+    const Input& last = inputs_[run.first + run.count - 1];
+    const Index advance = next.source - last.source;
+    const bool alike = next.kind == last.kind && next.slope == 0 && last.slope == 0;
+    const bool in_step =
+        (run.count == 1 || advance == run.advance) &&
+        (advance == 0 ? next.kind == Expansion::ramp || next.kind == Expansion::indicator
+                      : advance == 1 && next.kind == Expansion::ramp);
+    if (alike && in_step) ++run.count, run.advance = advance;
+    return alike && in_step;
+  }
+
+  std::span<const Input> inputs_;
+  std::vector<double> low_, high_, fill_;
+  std::vector<Run> runs_;
 };
 
 }  // namespace
@@ -74,16 +115,12 @@ void expand(const Context& context, View<const T> table, const Expansion& expans
               (folds.empty() || std::ssize(folds) == table.rows),
           "the output or the folds do not fit the table");
   for (const auto fold : folds) require(fold < expansion.values.rows, "fold out of range");
-  const WholeColumns whole(inputs);
+  const Runs runs(inputs);
   Team team(context, kFlopsAnInput * out.rows * out.cols);
   team.run([&](int thread) {
     const Range rows = split(table.rows, thread, team.size());
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      const double* values = expansion.values[folds.empty() ? 0 : folds[row]];
-      whole.copy(table[row], out[row]);
-      for (Index j = whole.count(); j < out.cols; ++j)
-        out[row][j] = inputs[j].of(table[row], values);
-    }
+    for (Index row = rows.begin; row < rows.end; ++row)
+      runs.write(table[row], expansion.values[folds.empty() ? 0 : folds[row]], out[row]);
   });
 }
 

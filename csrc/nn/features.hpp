@@ -8,6 +8,11 @@
 
 namespace hybridcc::nn {
 
+inline constexpr Index kDeepestInt8 = 130'000;  // A longer sum of products could overflow.
+
+// The value of one step in a quantised row that has this exponent.
+inline float step_of(int exponent) { return simd::kInt8Step * float(std::uint64_t{1} << exponent); }
+
 // An array of floats, or of quantised rows.
 struct Source {
   Source(View<const float> m) : Source(m.data, m.rows, m.cols, 4 * m.stride, false) {}
@@ -79,7 +84,7 @@ class Features {
       out += part.cols;
     }
     std::memset(out, simd::kInt8Zero, 4);
-    return simd::kInt8Step * float(std::uint64_t{1} << exponent);
+    return step_of(exponent);
   }
 
   // Lists the cache lines of these rows in `lines`, which has room for lines_a_row() of each.

@@ -14,26 +14,41 @@ Layer::Layer(View<const float> w, simd::Activation kind, View<const float> g, Vi
           "a layer needs one gain and one offset for each unit");
 }
 
+RoundedLayer::RoundedLayer(const simd::Kernels& kernels, const Layer& layer)
+    : exact(&layer),
+      bias(1, layer.weights.cols),
+      words(ceil_div(layer.weights.rows - 1, 4), layer.weights.cols),
+      scales(1, words.count * kPanel),
+      sums(1, scales.cols) {
+  const Panels& w = layer.weights;
+  for (Index j = 0; j < w.cols; ++j) bias.at(0, j) = w.at(0, j);
+  kernels.round_to_quads(w.grid(1), nullptr, w.rows - 1, w.count,
+                         {words.grid(), scales.data, sums.data});
+}
+
 namespace {
 
-// fill(rows, next, to, lines) writes the first `width` values of some rows, and lists the cache
-// lines of the next ones in at most `lines_a_row` places each.
-template <class Fill>
-void run_layers(const simd::Kernels& kernels, const Context& context, Index width,
-                Index lines_a_row, std::span<const Layer* const> layers, View<float> out,
-                Fill fill) {
-  const Index total = out.rows;
-  require(!layers.empty() && out.cols == layers.back()->weights.cols,
+// The number of values that a row has in the end, and the flops that it takes.
+std::pair<Index, double> measure(Index width, std::span<const Layer* const> layers, Index outputs) {
+  require(!layers.empty() && outputs == layers.back()->weights.cols,
           "the output has the wrong shape");
   double flops = 0;
   for (const Layer* layer : layers) {
     require(layer->weights.rows == width, "a layer does not fit what precedes it");
-    flops += 2.0 * total * width * layer->weights.count * kPanel;
+    flops += 2.0 * width * layer->weights.count * kPanel;
     width += layer->weights.cols;
   }
+  return {width, flops};
+}
 
-  const Index group = std::min(kGroup, total);
-  Team team(context, flops, ceil_div(total, kGroup));
+// Takes groups of rows to `out`, which gets the last of their `width` values.
+//
+// fill(rows, next, to, lines) writes their first values, and lists the cache lines of the next rows
+// in at most `lines_a_row` places each. apply(thread, rows, values, lookahead) adds the rest.
+template <class Fill, class Apply>
+void each_group(Team& team, Index width, Index lines_a_row, View<float> out, Fill fill,
+                Apply apply) {
+  const Index total = out.rows, group = std::min(kGroup, total);
   // A layer writes whole panels. The next one overwrites the excess, and the last has room for it.
   const Matrix<float> values = padded(team.size() * group, width + kPanel);
   const Matrix<const void*> lines(team.size(), group * lines_a_row);
@@ -47,17 +62,47 @@ void run_layers(const simd::Kernels& kernels, const Context& context, Index widt
     for (Range next = claim(); next.size() > 0 && team.carry_on();) {
       const Range rows = std::exchange(next, claim());
       simd::Lookahead ahead = fill(rows, next, mine, lines[thread]);
-      for (const Layer* layer : layers) {
-        const Panels& w = layer->weights;
-        kernels.apply({as_left(mine), w.grid(), rows.size(), w.rows, w.count, &ahead},
-                      layer->activation, layer->gain.grid().data, layer->offset.grid().data,
-                      as_grid(mine, 0, w.rows));
-      }
+      apply(thread, rows, mine, &ahead);
       for (Index i = 0; i < rows.size(); ++i)
         std::copy_n(mine[i] + width - out.cols, out.cols, out[rows.begin + i]);
     }
   });
 }
+
+template <class Fill>
+void run_layers(const simd::Kernels& kernels, const Context& context, Index inputs,
+                Index lines_a_row, std::span<const Layer* const> layers, View<float> out,
+                Fill fill) {
+  const auto [width, flops] = measure(inputs, layers, out.cols);
+  Team team(context, flops * out.rows, ceil_div(out.rows, kGroup));
+  each_group(team, width, lines_a_row, out, fill,
+             [&](int, Range rows, View<float> values, simd::Lookahead* ahead) {
+               for (const Layer* layer : layers) {
+                 const Panels& w = layer->weights;
+                 kernels.apply({as_left(values), w.grid(), rows.size(), w.rows, w.count, ahead},
+                               layer->activation, layer->gain.grid().data,
+                               layer->offset.grid().data, as_grid(values, 0, w.rows));
+               }
+             });
+}
+
+// A `fill` that scales the rows of a table.
+template <class T>
+struct Scaled {
+  Index lines_a_row() const { return table.cols / 8 + 1; }
+
+  simd::Lookahead operator()(Range some, Range next, View<float> to, const void** lines) const {
+    for (Index i = 0; i < some.size(); ++i) {
+      to[i][0] = 1;
+      of_type<T>(kernels).scale(table[some.begin + i], columns, to[i] + 1);
+    }
+    return lookahead(table, next, lines);
+  }
+
+  const simd::Kernels& kernels;
+  View<const T> table;
+  const simd::Columns& columns;
+};
 
 }  // namespace
 
@@ -76,13 +121,47 @@ template <class T>
 void predict(const simd::Kernels& kernels, const Context& context, View<const T> table,
              const simd::Columns& columns, std::span<const Layer* const> layers, View<float> out) {
   require(out.rows == table.rows && columns.count == table.cols, "the table has the wrong shape");
-  run_layers(kernels, context, 1 + table.cols, table.cols / 8 + 1, layers, out,
-             [&](Range some, Range next, View<float> to, const void** lines) {
-               for (Index i = 0; i < some.size(); ++i) {
-                 to[i][0] = 1;
-                 of_type<T>(kernels).scale(table[some.begin + i], columns, to[i] + 1);
+  const Scaled<T> scaled{kernels, table, columns};
+  run_layers(kernels, context, 1 + table.cols, scaled.lines_a_row(), layers, out, scaled);
+}
+
+template <class T>
+void estimate(const simd::Kernels& kernels, const Context& context, View<const T> table,
+              const simd::Columns& columns, std::span<const RoundedLayer> layers, View<float> out,
+              std::span<float> steps) {
+  require(out.rows == table.rows && columns.count == table.cols && std::ssize(steps) == out.rows,
+          "the table has the wrong shape");
+  std::vector<const Layer*> exact;
+  for (const RoundedLayer& layer : layers) exact.push_back(layer.exact);
+  const auto [width, flops] = measure(1 + table.cols, exact, out.cols);
+  require(width <= kDeepestInt8, "there are too many inputs for bytes");
+  Team team(context, flops * out.rows / 4, ceil_div(out.rows, kGroup));
+  const Matrix<float> words = padded(team.size() * kGroup, width / 4 + 1);
+  const Scaled<T> scaled{kernels, table, columns};
+  each_group(team, width, scaled.lines_a_row(), out, scaled,
+             [&](int thread, Range rows, View<float> values, simd::Lookahead* ahead) {
+               float* const own_steps = steps.data() + rows.begin;
+               for (const RoundedLayer& layer : layers) {
+                 const Index count = layer.exact->weights.rows - 1, units = layer.words.cols;
+                 // What follows a row's bytes meets weights of zero.
+                 for (Index i = 0; i < rows.size(); ++i) {
+                   auto* bytes = reinterpret_cast<std::uint8_t*>(words[thread * kGroup + i]);
+                   kernels.quantise(values[i] + 1, count, bytes);
+                   own_steps[i] = step_of(bytes[count]);
+                 }
+                 kernels.activate_int8({as_left(words, thread * kGroup), layer.words.grid(),
+                                        rows.size(), layer.words.rows, layer.words.count, ahead},
+                                       own_steps, {{}, layer.scales.data, layer.sums.data},
+                                       layer.bias.grid().data, layer.exact->activation,
+                                       as_grid(values, 0, 1 + count), {});
+                 const float *gain = layer.exact->gain.grid().data,
+                             *offset = layer.exact->offset.grid().data;
+                 for (Index i = 0; i < rows.size(); ++i) {
+                   float* row = values[i] + 1 + count;
+#pragma omp simd
+                   for (Index j = 0; j < units; ++j) row[j] = row[j] * gain[j] + offset[j];
+                 }
                }
-               return lookahead(table, next, lines);
              });
 }
 
@@ -90,6 +169,12 @@ template void predict(const simd::Kernels&, const Context&, View<const float>, c
                       std::span<const Layer* const>, View<float>);
 template void predict(const simd::Kernels&, const Context&, View<const double>,
                       const simd::Columns&, std::span<const Layer* const>, View<float>);
+template void estimate(const simd::Kernels&, const Context&, View<const float>,
+                       const simd::Columns&, std::span<const RoundedLayer>, View<float>,
+                       std::span<float>);
+template void estimate(const simd::Kernels&, const Context&, View<const double>,
+                       const simd::Columns&, std::span<const RoundedLayer>, View<float>,
+                       std::span<float>);
 
 template <class Out>
 void freeze(const simd::Kernels& kernels, const Context& context, const Features& features,

@@ -25,6 +25,22 @@ template <class T>
 void predict(const simd::Kernels&, const Context&, View<const T> table, const simd::Columns&,
              std::span<const Layer* const> layers, View<float> out);
 
+// A layer with its weights rounded for int8 products.
+struct RoundedLayer {
+  RoundedLayer(const simd::Kernels&, const Layer&);
+
+  const Layer* exact;
+  Panels bias, words;
+  Matrix<float> scales;
+  Matrix<std::int32_t> sums;
+};
+
+// Like `predict`, but roughly, with int8 products. Each row's error is in proportion to its entry
+// of `steps`: the coarsest step to which its values were rounded.
+template <class T>
+void estimate(const simd::Kernels&, const Context&, View<const T> table, const simd::Columns&,
+              std::span<const RoundedLayer> layers, View<float> out, std::span<float> steps);
+
 // One layer's values on rows `first` on, as floats or quantised rows. Unlike `forward`, this
 // multiplies in int8 if the features are quantised.
 template <class Out>

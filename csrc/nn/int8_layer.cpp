@@ -3,8 +3,6 @@
 namespace hybridcc::nn {
 namespace {
 
-constexpr Index kDeepest = 130'000;  // A longer sum of products could overflow.
-
 // All but the bias, and then zeros up to a whole word.
 Matrix<float> without_bias(View<const float> weights) {
   Matrix<float> rest(round_up(weights.rows - 1, 4), weights.cols);
@@ -32,7 +30,8 @@ Int8Layer::Int8Layer(const simd::Kernels& kernels, View<const float> weights, In
       rounded_(words_, weights.cols),
       planes_(chunks_, 4 * kPanel * quads_),
       row_scales_(1, batch) {
-  require(inputs_ <= kDeepest && batch <= kDeepest, "there are too many inputs or rows for bytes");
+  require(inputs_ <= kDeepestInt8 && batch <= kDeepestInt8,
+          "there are too many inputs or rows for bytes");
   for (int i = 0; i < threads; ++i) threads_.emplace_back(chunks_, quads_, weights.cols);
   round();
 }

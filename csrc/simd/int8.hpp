@@ -109,7 +109,7 @@ void activate_int8(const Product& p, const float* row_scales, Quads weights, con
       const Response unit =
           respond<chosen>(fma(exact, load(weights.scale + j) * row_scales[i], load(bias + j)));
       store(at(values, i, j), unit.value);
-      store(at(slopes, i, j), unit.slope);
+      if (slopes.data) store(at(slopes, i, j), unit.slope);
     });
   });
 }

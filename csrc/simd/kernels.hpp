@@ -260,6 +260,7 @@ struct Kernels {
   // Rounds a matrix. With `row_scales`, rows are multiplied by them, and the rounding is dithered.
   void (*round_to_quads)(Grid from, const float* row_scales, Index rows, Index panels, Quads to);
   // Like `activate`, where A is quantised rows and B the weights' words, and a bias is added.
+  // The slopes may be null.
   void (*activate_int8)(const Product&, const float* row_scales, Quads weights, const float* bias,
                         Activation, Grid values, Grid slopes);
   void (*add_gradient_int8)(const Int8Gradient&, float scale, Grid sums);

@@ -119,6 +119,8 @@ def use(model):
         else:
             model.summary()
             model.predict(np.ones((2, model.n_features_in_)))
+            if hasattr(model, "model_"):
+                model.explain(np.ones((2, model.n_features_in_)))
 
 
 def saved_models(folder):

@@ -203,3 +203,13 @@ print(model.predict(read_table(sys.argv[1] + "/t.parquet"))[0])
     done = run_python("-c", script, tmp_path)
     assert done.returncode == 0, done.stderr
     assert float(done.stdout) == load(tmp_path / "again.hcc").predict(X)[0]
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda X: X, pa.table, pl.from_pandas, lambda X: X.astype({"shop": "category"})]
+)
+def test_a_few_rows_are_read_as_many_are(order_model, new_orders, convert):
+    whole = order_model.encoder_.slots(convert(new_orders))
+    for start in range(0, 70, 7):
+        some = order_model.encoder_.slots(convert(new_orders[start : start + 7]))
+        np.testing.assert_array_equal(some, whole[start : start + 7])

@@ -7,7 +7,9 @@ import pytest
 from sklearn.base import clone
 
 from hybridcc import CascadeClassifier, MLPClassifier, _core
+from hybridcc.cascade import labelling
 from hybridcc.parallel import Workers
+from hybridcc.parallel.workers import simd_levels
 
 pytestmark = pytest.mark.skipif(not _core.has_fast_int8(Workers().simd), reason="no fast int8")
 ROWS, TRAIN, TEST = 16_000, slice(12_000), slice(12_000, None)
@@ -90,3 +92,18 @@ def test_a_given_model_is_not_rounded():
     start = np.zeros((102, 2))
     start[:2, 1] = -50, 1
     assert CascadeClassifier(random_state=0).fit_from(start, X, y).score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("wild", [False, True])
+def test_labels_of_many_rows_are_those_of_the_probabilities(wild, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(2 if wild else 50, (40_000, 150)).astype("f4")
+    y = (X[:, :5].clip(-3, 3) + np.abs(X[:, 5:10]).clip(0, 3)).argmax(axis=1)
+    model = CascadeClassifier(steps=200, block_size=224, max_units=224, random_state=0)
+    model.fit(X[:9000], y[:9000])
+    monkeypatch.setattr(labelling, "_MOST_REPEATED", 2)
+    best = model.predict_proba(X).argmax(axis=1)
+    assert model.predict(X).tolist() == best.tolist()
+    if _core.has_fast_int8(simd_levels()[-1]):  # Without the second look, some would differ.
+        monkeypatch.setattr(labelling, "_SAFETY", 0)
+        assert 0.9 < np.mean(model.predict(X) == best) < 1

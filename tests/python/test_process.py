@@ -1,6 +1,7 @@
 """How a fit behaves towards its process: signals, the GIL, forks, cores and MPI."""
 
 import math
+import re
 import signal
 import subprocess
 import time
@@ -9,7 +10,7 @@ import pytest
 
 from hybridcc.parallel import Workers
 from hybridcc.parallel.cores import Placement, cgroup_quota, thread_count
-from support import python_command, run_python
+from support import PLANTS, python_command, run_python
 
 SETUP = """
 import numpy as np
@@ -117,3 +118,11 @@ def test_simd_level_can_be_forced(monkeypatch):
     monkeypatch.setenv("HYBRIDCC_SIMD", "mmx")
     with pytest.raises(ValueError, match="HYBRIDCC_SIMD is 'mmx'"):
         Workers()
+
+
+def test_a_cascade_predicts_without_the_slow_imports():
+    model = PLANTS.with_name("v2_classifier.hcc")
+    done = run_python("-X", "importtime", "-m", "hybridcc", "predict", model, PLANTS, "--explain")
+    assert done.returncode == 0 and len(done.stdout.splitlines()) == 81
+    loaded = set(re.findall(r"\| +(\w+)\.", done.stderr))
+    assert "pyarrow" in loaded and not loaded & {"sklearn", "scipy", "pandas", "matplotlib", "onnx"}

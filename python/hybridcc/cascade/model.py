@@ -11,14 +11,15 @@ from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, native
 from hybridcc.cascade.explaining import Averages, Ownership, TrainingRows, adding_up, centred
 from hybridcc.cascade.forest import Forest
+from hybridcc.cascade.labelling import PROBES, Labeller, may_pay
 from hybridcc.cascade.layers import Layer, Packed
 from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.network import Network
 from hybridcc.cascade.trends import Trends
-from hybridcc.encoding.encoder import InputEncoder
+from hybridcc.encoding.encoder import InputEncoder, Slots
 from hybridcc.encoding.targets import Targets
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
-from hybridcc.parallel.workers import map_rows, single_engine
+from hybridcc.parallel.workers import Workers, map_rows, simd_levels, single_engine
 from hybridcc.wording import count
 
 ROUND = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
@@ -55,13 +56,12 @@ class CascadeModel(Packed):
 
     def summary(self) -> dict[str, str]:
         network, trees = self.network, len(self.forest.trees) if self.forest else 0
-        weights = sum(layer.n_weights for layer in (*network.hidden, network.output))
         depth = max(network.depths(), default=0)
         facts = {
             "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}"
             + f", and {count(trees, 'tree')}" * bool(trees),
             "growth": str(self.parameters.get("growth")),
-            "weights": f"{weights:,}",
+            "weights": f"{self._n_weights:,}",
             "stopped": STOP_REASONS[self.stop_reason],
         }
         if self.targets.classes is None:
@@ -90,9 +90,30 @@ class CascadeModel(Packed):
     def predict(self, X: Any, n_threads: int | None = None) -> Array:
         """Labels, or numbers with a column for each target if there are several."""
         if (classes := self.targets.classes) is not None:
-            return classes[self._map(X, n_threads, lambda *a: self.outputs(*a).argmax(axis=1))]
+            return classes[self.best_classes(X, n_threads)]
         values = self._map(X, n_threads, self.numbers)
         return values[:, 0] if values.shape[1] == 1 else values
+
+    def best_classes(self, X: Any, n_threads: int | None = None) -> Array:
+        """Their places among the classes."""
+        slots, labeller = self.encoder.slots(X), None
+        if len(slots) > 1 and may_pay(
+            len(slots), self._n_weights, self.network.width, simd_levels()[-1]
+        ):
+            engine = Workers(None, n_threads).engine
+            some = np.random.default_rng(0).integers(len(slots), size=PROBES)
+            labeller = Labeller.tried_on(self.native, engine, self._inputs(engine, slots[some]))
+
+        def run(engine: _core.Engine, rows: Array) -> Array:
+            if labeller:
+                return labeller.best_classes(engine, self._inputs(engine, rows))
+            return self.outputs(engine, rows).argmax(axis=1)
+
+        return self._map(Slots(slots), n_threads, run)
+
+    @cached_property
+    def _n_weights(self) -> int:
+        return sum(layer.n_weights for layer in (*self.network.hidden, self.network.output))
 
     def predict_proba(self, X: Any, n_threads: int | None = None) -> Doubles:
         factor = self.inverse_temperature
@@ -110,7 +131,10 @@ class CascadeModel(Packed):
         cascade_graph(self).save(path)
 
     def outputs(self, engine: _core.Engine, slots: Array) -> Floats:
-        return self.native.run(engine, native(self.encoder.unscaled(engine, slots)))
+        return self.native.run(engine, self._inputs(engine, slots))
+
+    def _inputs(self, engine: _core.Engine, slots: Array) -> Array:
+        return native(self.encoder.unscaled(engine, slots))
 
     def numbers(self, engine: _core.Engine, slots: Array) -> Doubles:
         values = self.targets.numbers(self.outputs(engine, slots))

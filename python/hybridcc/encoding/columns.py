@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -27,6 +27,7 @@ def normalised(word: str) -> str:
     return re.sub(r"(?<=\d)(\.0|[ T]00:00:00(\.0+)?)$", "", word).casefold()
 
 
+@lru_cache(1 << 16)
 def category_of(word: str) -> str:
     # "Red" and "red" are one colour, but the single letters "a" and "A" are often two codes.
     return normalised(word) if len(word) > 1 else word
@@ -55,6 +56,19 @@ def as_text(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         raise ValueError(
             f"column {name!r} holds {cells.type}, not numbers, text or dates"
         ) from error
+
+
+def distinct_text(name: str, cells: pa.ChunkedArray) -> tuple[list[str], Array]:
+    """As in `as_text`, but only once for each distinct cell; and each cell's place among those."""
+    coded = cells.combine_chunks() if pa.types.is_dictionary(cells.type) else None
+    if coded is None or len(coded.dictionary) > len(cells):
+        plain = cells if cells.type == pa.large_string() else as_text(name, cells)
+        coded = plain.dictionary_encode().combine_chunks()
+    words = [*as_text(name, pa.chunked_array([coded.dictionary])).to_pylist(), ""]
+    places = coded.indices
+    return words, np.asarray(
+        places.cast(pa.int64()).fill_null(len(words) - 1) if places.null_count else places
+    )
 
 
 def kind_of(cells: pa.ChunkedArray) -> str:
@@ -119,13 +133,20 @@ class Column:
     def read(self, cells: pa.ChunkedArray) -> list[Array]:
         """An array for each slot. A category that training never saw is −1."""
         if self.kind == "category":
-            text = as_text(self.name, cells).combine_chunks().dictionary_encode()
-            codes = [self.code(word) for word in text.dictionary.to_pylist()]
-            return [np.array(codes, np.float32)[np.asarray(text.indices)]]
+            words, places = distinct_text(self.name, cells)
+            return [np.array([self.code(word) for word in words], np.float32)[places]]
         if self.zone and getattr(cells.type, "tz", None):
             cells = cells.cast(pa.timestamp(cells.type.unit, self.zone))
         values = as_numbers(self.name, cells, self.spelling or Spelling(cast(Kind, self.kind)))
         return [calendar.PARTS[part].of(values) for part in self.parts] or [values]
+
+    def read_objects(self, cells: list[Any]) -> list[float] | None:
+        """Like `read`, for the commonest cells. None if there are others."""
+        if self.kind == "number" and all(type(cell) in (float, int) for cell in cells):
+            return cells
+        if self.kind == "category" and all(type(cell) is str for cell in cells):
+            return [self.code(cell.strip()) for cell in cells]
+        return None
 
     def view(self, cells: pa.ChunkedArray) -> list[pa.ChunkedArray]:
         """Like `read`, but plain numbers stay where they are."""
@@ -215,6 +236,8 @@ class Schema:
         if frame.matrix is not None and self.is_numeric:
             in_order = positions == list(range(frame.n_columns))
             return frame.matrix if in_order else frame.matrix[:, positions]
+        if frame.objects is not None:
+            return self._read_objects(frame, frame.objects(), positions)
         sources = [frame.column(position) for position in positions]
         pairs = list(zip(self.used, sources, strict=True))
         narrow = all(column.kind == "category" or is_narrow(cells) for column, cells in pairs)
@@ -226,6 +249,16 @@ class Schema:
         for place, values in enumerate(slots):
             table[:, place] = values
         return table
+
+    def _read_objects(
+        self, frame: Frame, objects: list[list[Any]], positions: Sequence[int]
+    ) -> Array:
+        """For a few rows, Arrow's calls would take far longer than the cells do."""
+        slots: list[Any] = []
+        for column, position in zip(self.used, positions, strict=True):
+            values = column.read_objects(objects[position])
+            slots += column.read(frame.column(position)) if values is None else [values]
+        return np.array(slots, np.float64).T
 
     def _positions(self, frame: Frame) -> Sequence[int]:
         if self.named and frame.names is not None:

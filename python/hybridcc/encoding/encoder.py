@@ -1,7 +1,7 @@
 """The one way from a caller's table to a network's inputs."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,12 @@ from hybridcc.parallel import Workers
 
 # A column's bins move together, so at full gain they would drown out the other inputs.
 _BIN_GAIN = 0.8
+
+
+class Slots(NamedTuple):
+    """A table that an encoder has read already."""
+
+    values: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +110,8 @@ class InputEncoder:
 
     def slots(self, X: Any) -> Array:
         """A table as numbers, which `unscaled` and `scaled` take a run of rows at a time."""
+        if isinstance(X, Slots):
+            return X.values
         plain = type(X) is np.ndarray and X.dtype.kind == "f" and self.schema.is_numeric
         if plain and X.shape[1:] == (len(self.schema.columns),):
             return X

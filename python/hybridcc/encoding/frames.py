@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -15,6 +16,7 @@ from hybridcc.arrays import Array
 from hybridcc.io.table import fold
 
 MOST_SPARSE_CELLS = 1 << 32
+_FEW_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Frame:
     shape: tuple[int, ...]
     column: Callable[[int], pa.ChunkedArray]
     matrix: Array | None = None  # All the cells, if all are plain numbers.
+    objects: Callable[[], list[list[Any]]] | None = None  # Each column's cells, if there are few.
 
     @property
     def n_rows(self) -> int:
@@ -62,17 +65,25 @@ def is_frame(X: Any) -> bool:
 
 def as_frame(X: Any) -> Frame:
     if _is_pandas(X):
-        plain = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in set(X.dtypes))
-        names = [str(name) for name in X.columns]
+        plain = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in X.dtypes.tolist())
+        names = list(map(str, labels := X.columns.tolist()))
         return Frame(
-            None if list(X.columns) == list(range(X.shape[1])) else _distinct(names),
+            None if labels == list(range(X.shape[1])) else _distinct(names),
             X.shape,
             cache(lambda place: as_column(X.iloc[:, place])),
             X.to_numpy() if plain else None,
+            (lambda: X.to_numpy(object).T.tolist()) if len(X) <= _FEW_ROWS else None,
         )
     if is_frame(X):
         table = X if isinstance(X, pa.Table) else pa.table(X)
-        return Frame(table.column_names, table.shape, lambda place: as_column(table[place]))
+        objects = (
+            (lambda: [_plain_cells(cells) for cells in table.columns])
+            if len(table) <= _FEW_ROWS
+            else None
+        )
+        return Frame(
+            table.column_names, table.shape, lambda place: as_column(table[place]), None, objects
+        )
     if hasattr(X, "toarray"):
         if X.shape[0] * X.shape[1] > MOST_SPARSE_CELLS:
             raise ValueError(
@@ -111,6 +122,13 @@ def as_column(values: Any) -> pa.ChunkedArray:
     if pa.types.is_string(kind) or pa.types.is_string_view(kind):
         return values.cast(pa.large_string())
     return values
+
+
+def _plain_cells(cells: pa.ChunkedArray) -> list[Any]:
+    """Python could not hold every date, nor the text of a damaged file."""
+    with suppress(ValueError, OverflowError):
+        return cells.to_pylist()
+    return [None]
 
 
 def _is_pandas(X: Any) -> bool:

@@ -43,7 +43,7 @@ TRAINING_DOC = """activation : {"gelu", "relu", "sigmoid"}
         Decoupled, as in AdamW. None means some for Adam, unless there is an error goal.
     label_smoothing : float
         The share of each target that is spread over all classes. An error goal turns it off.
-    n_threads, comm, random_state :
+    n_threads, comm, verbose, random_state :
         As for `CascadeClassifier`. The result does not depend on threads or ranks."""
 
 

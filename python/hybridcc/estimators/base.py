@@ -1,6 +1,8 @@
 """What all hybridcc estimators share: fitting on several ranks, and model files."""
 
 import copy
+import logging
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from os import PathLike
@@ -12,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from hybridcc.arrays import Array, Doubles, digest
-from hybridcc.encoding.encoder import InputEncoder
+from hybridcc.encoding.encoder import InputEncoder, Slots
 from hybridcc.encoding.examples import Examples, Labelled
 from hybridcc.encoding.frames import is_frame
 from hybridcc.encoding.scaling import Scaler
@@ -21,6 +23,8 @@ from hybridcc.estimators import constraints
 from hybridcc.estimators.arguments import checked_table, labelled
 from hybridcc.io.archive import Contents, write_archive
 from hybridcc.parallel import Workers, communicator
+
+log = logging.getLogger(__name__)
 
 # These say where and how loudly a job runs. Ranks may differ in them, and they are not saved.
 PLACEMENT_PARAMETERS = ("comm", "n_threads", "device", "checkpoint", "verbose")
@@ -33,6 +37,7 @@ class Estimator(BaseEstimator):
 
     comm: Any
     n_threads: int | None
+    verbose: bool
     random_state: Any
     encoder_: InputEncoder
     targets_: Targets
@@ -197,6 +202,11 @@ class Estimator(BaseEstimator):
         self.traffic_ = asdict(workers.comm.traffic)
         return self
 
+    def _say(self, progress: str) -> None:
+        log.info("%s", progress)
+        if self.verbose:
+            print(progress, file=sys.stderr)
+
     def _workers(self) -> Workers:
         return Workers(self.comm, self.n_threads)
 
@@ -239,6 +249,8 @@ class Estimator(BaseEstimator):
     def _checked(self, X: Any) -> Any:
         """The table to predict from."""
         self._check_fitted()
+        if isinstance(X, Slots):
+            return X
         # scikit-learn's checks take ten times as long as a row does, so a plain array skips them.
         if type(X) is not np.ndarray or X.ndim != 2 or X.dtype.kind != "f" or not X.size:
             X = checked_table(X)

@@ -1,7 +1,6 @@
 """The cascade classifier and regressor."""
 
 import logging
-import sys
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -60,7 +59,6 @@ class CascadeEstimator(Parameters, Estimator):
         "precision": one_of("auto", "float"),
         "checkpoint": instance("a path", str, PathLike) | NONE,
         "warm_start": BOOLEAN,
-        "verbose": BOOLEAN | whole(0),
     }
 
     def fit(
@@ -218,9 +216,7 @@ class CascadeEstimator(Parameters, Estimator):
 
     def _report(self, entry: Round) -> None:
         trees = f" and {entry['trees']} trees," if entry.get("trees") else ","
-        log.info(line := ROUND.format_map(entry).replace(",", trees, 1))
-        if self.verbose:
-            print(line, file=sys.stderr)
+        self._say(ROUND.format_map(entry).replace(",", trees, 1))
 
     def _adopt(self, model: CascadeModel) -> None:
         self.model_, self.encoder_, self.targets_ = model, model.encoder, model.targets

@@ -118,6 +118,10 @@ class Classifier(ClassifierMixin, Estimator):
     def _encode(self, workers: Workers, examples: Examples) -> tuple[InputEncoder, Rows]:
         return InputEncoder.fit(workers, examples)
 
+    def _progress(self, workers: Workers, text: str) -> None:
+        if workers.comm.rank == 0:
+            self._say(f"{text}, {workers.own_seconds():.2f} s")
+
     def _fit(self, workers: Workers, data: TrainingSet) -> None:
         raise NotImplementedError
 

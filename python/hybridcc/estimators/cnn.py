@@ -106,6 +106,7 @@ class CNNClassifier(
         label_smoothing: float = 0.1,
         n_threads: int | None = None,
         comm: Any = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self._keep(locals())

@@ -54,6 +54,7 @@ SEQUENCE = Constraint("a sequence", lambda v: hasattr(v, "__len__") and not isin
 POSITIVE = whole(1)
 COMMON = {
     "n_threads": whole(1, 4096) | NONE,
+    "verbose": BOOLEAN | whole(0),
     "comm": instance("anything", object),
     "random_state": whole(0, 2**32 - 1) | instance("a RandomState", np.random.RandomState) | NONE,
 }

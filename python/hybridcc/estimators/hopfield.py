@@ -80,7 +80,7 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
     clip_limit : float, default=40.0
         Of CLAHE, as a multiple of a flat histogram's height.
     {SHAPE_DOC}
-    n_threads, comm, random_state :
+    n_threads, comm, verbose, random_state :
         As for `CascadeClassifier`.
 
     Examples
@@ -112,6 +112,7 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
         image_shape: Sequence[int] | None = None,
         n_threads: int | None = None,
         comm: Any = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self._keep(locals())
@@ -146,6 +147,7 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
             for i in range(len(people))[comm.split(len(people))[comm.rank]]
         }
         patterns = np.array(comm.collect(mine))
+        self._progress(workers, f"binarised {count(copies * len(people), 'image')}")
 
         # Each copy has other company, so that a look-alike spoils only some of them.
         rng = np.random.default_rng(data.seed)
@@ -158,6 +160,7 @@ class HopfieldClassifier(ImageClassifier, kind="HopfieldClassifier"):
             math.prod(self.image_shape_[:2]),
         )
         self.least_overlap_ = self._chance_overlap(engine, np.ascontiguousarray(patterns[:100, 0]))
+        self._progress(workers, f"stored them in {count(copies * groups, 'network')}")
 
     def _chance_overlap(self, engine: _core.Engine, one_of_each: Bits) -> int:
         """What the images of two people usually have in common, or else what noise could reach."""

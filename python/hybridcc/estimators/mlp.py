@@ -52,7 +52,11 @@ class Layered(Backprop):
             settings,
             **convolutions,
         )
-        self.errors_: Doubles = np.array(_core.backpropagate(workers.engine, job))
+
+        def report(epoch: int, error: float) -> None:
+            self._progress(workers, f"epoch {epoch + 1} of {settings.epochs}: error {error:.3g}")
+
+        self.errors_: Doubles = np.array(_core.backpropagate(workers.engine, job, report))
         self._check_outcome([self.errors_[-1]], layers + convolutions.get("filters", []))
         shares = (
             np.bincount(data.labels[data.sample.rows], data.sample.weights)
@@ -136,6 +140,7 @@ class MLPClassifier(Layered, kind="MLPClassifier"):
         label_smoothing: float = 0.0,
         n_threads: int | None = None,
         comm: Any = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self._keep(locals())

@@ -58,7 +58,7 @@ class RBFClassifier(Classifier, kind="RBFClassifier"):
         The Gaussians' deviation, as a multiple of the usual distance between neighbouring centres.
     reject_margin : float, default=0.5
         `rejects` turns a row away if its best output, whose target is 1, leads by less than this.
-    n_threads, comm, random_state :
+    n_threads, comm, verbose, random_state :
         As for `CascadeClassifier`. Nothing is random.
 
     Attributes
@@ -96,6 +96,7 @@ class RBFClassifier(Classifier, kind="RBFClassifier"):
         reject_margin: float = 0.5,
         n_threads: int | None = None,
         comm: Any = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self._keep(locals())
@@ -128,17 +129,20 @@ class RBFClassifier(Classifier, kind="RBFClassifier"):
         # A row far outside the training range must stay far from every centre.
         self.encoder_ = replace(self.encoder_, scaler=self.scaler_.covering(-UNBOUNDED, UNBOUNDED))
         centres = self._find_centres(workers, data)
+        self._progress(workers, f"found {count(len(centres), 'centre')}")
         some = self.scaler_.apply(workers.local_engine, data.table[data.sample.rows[:500]])
         with one_blas_thread():
             width = workers.comm.broadcast(self.width * _spacing(centres, some))
         self.gaussians_ = Gaussians(centres, width)
         sums = self._normal_equations(workers, data)
+        self._progress(workers, f"measured their responses to {count(len(data.sample), 'row')}")
         solution: Any = None
         with workers.comm.together(), one_blas_thread():
             if workers.comm.rank == 0:
                 solution = self._solve(workers.local_engine, data, sums)
         weights, self.inverse_temperature_ = workers.comm.broadcast(solution)
         self.output_ = DenseLayer.plain(weights)
+        self._progress(workers, "solved for the output weights")
 
     def _find_centres(self, workers: Workers, data: TrainingSet) -> Floats:
         classes = [own.rows for own in data.by_class() if len(own)]

@@ -167,9 +167,12 @@ class Workers:
         """Count the time of an earlier run of the same job."""
         self._clock.started -= seconds
 
+    def own_seconds(self) -> float:
+        return time.perf_counter() - self._clock.started
+
     def seconds(self) -> float:
         """Time since the job began, by rank 0's clock. A collective call."""
-        return self.comm.broadcast(time.perf_counter() - self._clock.started)
+        return self.comm.broadcast(self.own_seconds())
 
     def seconds_left(self) -> float:
         """Of `max_time`, by rank 0's clock. A collective call."""
@@ -186,7 +189,12 @@ def map_rows(
     """What `run` gives for each row, in this process. It holds up to `widest` values for one."""
     if len(table) <= 1:  # Counting the cores would take longer than the row does.
         return run(single_engine(), table)
-    engine, runs = Workers(None, n_threads).engine, spans(len(table), widest)
+    # Short runs stay in the cache between the steps of `run`, but threads need some rows each.
+    workers = Workers(None, n_threads)
+    engine, runs = (
+        workers.engine,
+        spans(len(table), max(widest, min(8 * widest, 2048 // workers.threads))),
+    )
     first = run(engine, table[runs[0]])
     if len(runs) == 1:
         return first

@@ -29,15 +29,23 @@ class Audit:
 
     def add(self, encoder: InputEncoder, slots: Array) -> None:
         low, high = _ranges(encoder)
-        gaps, outside = np.isnan(slots).sum(axis=0), ((slots < low) | (slots > high)).sum(axis=0)
+        within = (low <= slots.min(axis=0)) & (slots.max(axis=0) <= high)  # False with a NaN.
         place = 0
         for column in encoder.schema.used:
+            values = slots[:, place]
             if column.kind == "category":
-                self.unseen[column.name] += int(np.sum(slots[:, place] == -1))
-            else:
-                self.gaps[column.name] += int(gaps[place])
-                self.outside[column.name] += int(outside[place]) * (column.kind != "time")
+                self.unseen[column.name] += np.count_nonzero(values == -1)
+            elif not within[place]:
+                outside = np.count_nonzero((values < low[place]) | (values > high[place]))
+                self.gaps[column.name] += np.count_nonzero(np.isnan(values))
+                self.outside[column.name] += outside * (column.kind != "time")
             place += len(column.slots)
+
+    def include(self, other: "Audit") -> None:
+        self.empty_rows += other.empty_rows
+        self.gaps += other.gaps
+        self.unseen += other.unseen
+        self.outside += other.outside
 
     def report(self, shards: Communicator, speaks: bool) -> None:
         """Warn of what all shards found. A collective call."""

@@ -1,6 +1,9 @@
 """Predicts a table a piece at a time, so that any size will do."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,18 +12,20 @@ import numpy as np
 import pyarrow as pa
 
 from hybridcc.arrays import Array
+from hybridcc.encoding.encoder import Slots
 from hybridcc.encoding.targets import label_codes
 from hybridcc.io.outputs import Kind, has_header
-from hybridcc.io.table import TableError
+from hybridcc.io.table import Piece, TableError
 from hybridcc.io.tables import pieces
-from hybridcc.parallel import Communicator, communicator
+from hybridcc.parallel import Communicator, Workers, communicator
 from hybridcc.tables.audit import Audit
 from hybridcc.tables.shard import Shard, check_same_files, naming
 
 T = TypeVar("T")
 
-PIECE_BYTES = 32 << 20
-_MOST_OUTPUTS = 1 << 23
+PIECE_BYTES = 16 << 20
+_MOST_PIECES = 16  # That a rank works on at once.
+_MOST_OUTPUTS = 1 << 22
 _STEMS = "prediction", "status", "probability", "baseline"  # Of the last column of an output.
 
 
@@ -47,9 +52,9 @@ def map_pieces(
     more: Sequence[str],
     outputs: int,
     comm: Communicator,
-    work: Callable[[Any, Shard], T],
+    work: Callable[[Any, Any, Shard], T],
 ) -> Iterator[T]:
-    """`work` on each piece's features, in order. All ranks work, and only the first yields.
+    """`work` on a model and each piece's features, in order. All ranks work, and rank 0 yields.
 
     `more` columns are read as typed. `work` may make so many `outputs` for each row. It gets None
     for the features of a piece that has only empty rows.
@@ -61,25 +66,45 @@ def map_pieces(
     size = min(PIECE_BYTES, 2 * len(schema.used) * (1 + _MOST_OUTPUTS // outputs))
     expected = [*(column.name for column in schema.used), *more]
     stream = pieces(path, expected, piece_bytes=size, text=[*words, *more])
-    while True:
-        mine, taken = [], 0
-        with comm.together():
-            for taken, read in enumerate(islice(stream, comm.size), 1):
-                if taken - 1 == comm.rank:
-                    piece = Shard.of(read())
-                    rows += len(piece)
-                    audit.empty_rows += piece.table.skipped
-                    with naming([piece]):
-                        if len(piece) or piece.table.skipped:
-                            X = _features(model, piece, audit) if len(piece) else None
-                            mine.append(work(X, piece))
-        if not taken:
-            break
-        for results in comm.gather(mine):
-            yield from results
+    threads = min(*comm.allgather(Workers(None, model.n_threads).threads), _MOST_PIECES)
+
+    def process(read: Piece, worker: Any) -> tuple[int, Audit, list[T]]:
+        piece = Shard.of(read())
+        own = Audit(path, piece.table.skipped)
+        with naming([piece]):
+            X = _features(model, piece, own) if len(piece) else None
+            return len(piece), own, [work(worker, X, piece)] if len(piece) or own.empty_rows else []
+
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            with comm.together():
+                # Another rank's piece is let go at once, since a Parquet piece holds its rows.
+                turn = [
+                    read if place // threads == comm.rank else None
+                    for place, read in enumerate(islice(stream, comm.size * threads))
+                ]
+                mine = list(filter(None, turn))
+                worker = _with_threads(model, len(mine))
+                done = list(
+                    (pool.map if len(mine) > 1 else map)(partial(process, worker=worker), mine)
+                )
+            if not turn:
+                break
+            for count, own, _ in done:
+                rows += count
+                audit.include(own)
+            for results in comm.gather([result for *_, some in done for result in some]):
+                yield from results
     if not comm.allreduce(rows):
         raise TableError(f"{path}: it has no rows of data")
     audit.report(comm, comm.rank == 0)
+
+
+def _with_threads(model: Any, pieces_at_once: int) -> Any:
+    """A copy that takes its share of the threads. Much of a piece's work is serial."""
+    worker = copy.copy(model)
+    worker.n_threads = max(1, Workers(None, model.n_threads).threads // max(1, pieces_at_once))
+    return worker
 
 
 def _features(model: Any, piece: Shard, audit: Audit) -> Any:
@@ -87,8 +112,8 @@ def _features(model: Any, piece: Shard, audit: Audit) -> Any:
     for column in schema.used if schema.named else schema.columns:
         read = piece.settled if column.kind == "number" else piece.cells
         cells[column.name] = read(column.name)
-    audit.add(model.encoder_, slots := model.encoder_.slots(X := pa.table(cells)))
-    return slots if schema.is_numeric else X
+    audit.add(model.encoder_, slots := model.encoder_.slots(pa.table(cells)))
+    return slots if schema.is_numeric else Slots(slots)
 
 
 def predict(
@@ -117,7 +142,7 @@ def predict(
     if taken := set(keep) & set(names):
         raise ValueError(f"--keep {min(taken)}: the output has a column of that name already")
 
-    def answers(X: Any) -> list[Any]:
+    def answers(model: Any, X: Any) -> list[Any]:
         if classes is None:
             values, codes = model.predict(X), None
             columns = list(values.reshape(len(values), -1).T)
@@ -131,10 +156,10 @@ def predict(
                 columns += list(shares.round(6).T)
         return columns + (_contributions(model.explain(X), codes) if explain else [])
 
-    def work(X: Any, piece: Shard) -> pa.Table:
+    def work(model: Any, X: Any, piece: Shard) -> pa.Table:
         kept = list(dict.fromkeys(map(piece.table.find, keep)))
         columns = [_as_typed(name, piece.cells(name)) for name in kept]
-        columns += [pa.nulls(0)] * len(names) if X is None else answers(X)
+        columns += [pa.nulls(0)] * len(names) if X is None else answers(model, X)
         table = pa.table(columns, kept + names)
         if not piece.table.skipped:
             return table

@@ -33,10 +33,10 @@ def score(
     names, wanted = list(targets) or target_names(model), len(target_names(model))
     if len(names) != wanted:
         raise ValueError(f"the model predicts {count(wanted, 'target')}, not {len(names)}")
-    tally = _Numbers(model, names) if classes is None else _Classes(model, names[0])
+    tally = _Numbers(names) if classes is None else _Classes(model, names[0])
 
-    def work(X: Any, piece: Shard) -> Any:
-        return len(piece), None if X is None else tally.measure(X, piece)
+    def work(model: Any, X: Any, piece: Shard) -> Any:
+        return len(piece), None if X is None else tally.measure(model, X, piece)
 
     rows = 0
     for size, found in map_pieces(model, Path(path), names, model.targets_.n_outputs, ranks, work):
@@ -66,7 +66,7 @@ class _Classes:
     """Sums over pieces. The AUC has none, so it takes a bounded random sample of each class."""
 
     def __init__(self, model: Any, name: str) -> None:
-        self.model, self.name, self.classes = model, name, model.targets_.classes
+        self.name, self.classes = name, model.targets_.classes
         n = len(self.classes)
         self.graded = hasattr(model, "predict_proba")
         self.rows, self.loss, self.strange = 0, 0.0, list[str]()
@@ -74,12 +74,12 @@ class _Classes:
         self.quota, self.rng = MOST_HELD // n**2, np.random.default_rng(0)
         self.sample: list[Array] = [np.empty(0), np.empty(0, int), np.empty((0, n))]
 
-    def measure(self, X: Any, piece: Shard) -> tuple[Any, ...]:
+    def measure(self, model: Any, X: Any, piece: Shard) -> tuple[Any, ...]:
         codes, strange = class_codes(piece, self.name, self.classes)
         if self.graded:
-            shares = self.model.predict_proba(X)
+            shares = model.predict_proba(X)
         else:
-            shares = 1.0 * (self.model.predict(X)[:, None] == self.classes)
+            shares = 1.0 * (model.predict(X)[:, None] == self.classes)
         return int(np.sum(codes != -1)), strange[:5], codes[codes >= 0], shares[codes >= 0]
 
     def add(self, rows: int, strange: list[str], labels: Array, shares: Doubles) -> None:
@@ -117,14 +117,14 @@ class _Classes:
 class _Numbers:
     """Sums over pieces, for each target."""
 
-    def __init__(self, model: Any, names: list[str]) -> None:
-        self.model, self.names, self.rows = model, names, 0
+    def __init__(self, names: list[str]) -> None:
+        self.names, self.rows = names, 0
         self.origin, self.sums = np.zeros(len(names)), np.zeros((4, len(names)))
 
-    def measure(self, X: Any, piece: Shard) -> tuple[Any, ...]:
+    def measure(self, model: Any, X: Any, piece: Shard) -> tuple[Any, ...]:
         truth = np.column_stack([read_numbers(piece, name, Communicator()) for name in self.names])
         known = ~np.isnan(truth).any(axis=1)
-        return truth[known], self.model.predict(X).reshape(truth.shape)[known]
+        return truth[known], model.predict(X).reshape(truth.shape)[known]
 
     def add(self, truth: Doubles, predictions: Doubles) -> None:
         if len(truth) and not self.rows:

@@ -1,6 +1,7 @@
 """The OCON classifier."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -33,6 +34,8 @@ from hybridcc.parallel import Workers
 from hybridcc.wording import count
 
 Folders = Sequence[str | PathLike[str]]
+
+_MOST_REPORTS = 20
 
 
 class OCONClassifier(Backprop, kind="OCONClassifier"):
@@ -85,6 +88,7 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
         label_smoothing: float = 0.0,
         n_threads: int | None = None,
         comm: Any = None,
+        verbose: bool = False,
         random_state: Any = None,
     ) -> None:
         self._keep(locals())
@@ -200,8 +204,19 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
         self, workers: Workers, inputs: Floats, tasks: Sequence[Task], seeds: Sequence[int]
     ) -> list[Member]:
         pairs = list(zip(tasks, seeds, strict=True))
+        finished, period = itertools.count(1), -(-len(tasks) // _MOST_REPORTS)
+
+        def report(_: int, error: float) -> None:
+            if (done := next(finished)) % period == 0 or done == len(tasks):
+                own = " on this rank" * (workers.comm.size > 1)
+                self._progress(workers, f"network {done} of {len(tasks)}{own}: error {error:.3g}")
+
         if self.network == "cascade":
-            return [grow(workers.alone(), inputs, task, seed) for task, seed in pairs]
+            members = []
+            for number, (task, seed) in enumerate(pairs):
+                members.append(grow(workers.alone(), inputs, task, seed))
+                report(number, members[-1].errors[-1])
+            return members
         width, jobs, networks = inputs.shape[1], [], []
         for task, seed in pairs:
             rows = len(task.rows)
@@ -217,7 +232,7 @@ class OCONClassifier(Backprop, kind="OCONClassifier"):
             examples = task.rows, task.labels, relative(task.weights)
             jobs.append(_core.BackpropJob(inputs, *examples, layers, self.activation, settings))
             networks.append(Stack.of(layers, self.activation))
-        errors = _core.backpropagate_each(workers.local_engine, jobs)
+        errors = _core.backpropagate_each(workers.local_engine, jobs, report)
         return [
             Member(network, task.mean, np.array(own))
             for network, task, own in zip(networks, tasks, errors, strict=True)

@@ -1,0 +1,49 @@
+"""Finds the best class of many rows in int8, and again in floats where that is a close call."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridcc import _core
+from hybridcc.arrays import Array, Floats, Indices
+
+PROBES = 768  # Rows.
+_LEAST_ROWS = 8 * PROBES
+_LEAST_WEIGHTS, _MOST_WIDTH = 30_000, 100_000
+# Errors are sums of many roundings, so the probes' largest is over three deviations.
+_SAFETY = 2
+_MOST_REPEATED = 0.35  # The share of the rows at which int8 no longer pays.
+
+
+def may_pay(rows: int, weights: int, width: int, simd: str) -> bool:
+    large = rows >= _LEAST_ROWS and weights >= _LEAST_WEIGHTS
+    return large and width <= _MOST_WIDTH and _core.has_fast_int8(simd)
+
+
+@dataclass(frozen=True)
+class Labeller:
+    predictor: _core.Predictor
+    tolerance: float  # The lead that rounding cannot overturn, for a step of 1.
+
+    @classmethod
+    def tried_on(
+        cls, predictor: _core.Predictor, engine: _core.Engine, probes: Array
+    ) -> "Labeller | None":
+        """None if too many rows like these would be close calls."""
+        steps = np.empty(len(probes), np.float32)
+        rough = predictor.estimate(engine, probes, steps)
+        errors = np.ptp(rough - predictor.run(engine, probes), axis=1)
+        labeller = cls(predictor, _SAFETY * float((errors / steps).max()))
+        return labeller if labeller._best(rough, steps)[1].mean() < _MOST_REPEATED else None
+
+    def best_classes(self, engine: _core.Engine, inputs: Array) -> Indices:
+        steps = np.empty(len(inputs), np.float32)
+        best, close = self._best(self.predictor.estimate(engine, inputs, steps), steps)
+        best[close] = self.predictor.run(engine, inputs[close]).argmax(axis=1)
+        return best
+
+    def _best(self, outputs: Floats, steps: Floats) -> tuple[Indices, Array]:
+        """And whether each has a close rival."""
+        best = outputs.argmax(axis=1)
+        least = outputs[np.arange(len(best)), best] - self.tolerance * steps
+        return best, np.count_nonzero(outputs >= least[:, None], axis=1) != 1
