@@ -32,8 +32,7 @@ def shuffled(y, rows):
 
 classifier = partial(CascadeClassifier, max_units=256)
 jobs = {
-    # Neurons alone: here the trial of trees is a close call, which shards can decide otherwise.
-    "wide": (classifier(candidates="neurons", exchange="step"), wide, labels, 12_000, ordered),
+    "wide": (classifier(exchange="step"), wide, labels, 12_000, ordered),
     "shuffled": (
         classifier(n_threads=1 + comm.rank % 2, exchange="step"),
         wide,

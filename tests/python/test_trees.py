@@ -155,3 +155,12 @@ def test_classic_growth_has_no_trees():
     assert CascadeRegressor("classic", max_units=2).fit(*steps(200)).config_.trees is None
     with pytest.raises(ValueError, match="needs growth='block'"):
         CascadeRegressor("classic", candidates="trees").fit(*steps(200))
+
+
+def test_a_large_classifier_keeps_trees_that_start_behind():
+    """Trees take several blocks over the slope, and only then find the steps that neurons miss."""
+    X = np.random.default_rng(0).uniform(size=(24_000, 10))
+    steps = (12 * X[:, 8]).astype(int) % 2 + ((20 * X[:, 9]).astype(int) % 3 == 0)
+    y = X[:, :8].sum(axis=1) + 0.3 * steps > 4.25
+    model = CascadeClassifier(random_state=0).fit(X[:20_000], y[:20_000])
+    assert model.score(X[20_000:], y[20_000:]) > 0.95  # Neurons alone get 0.925.

@@ -140,15 +140,21 @@ class Boosting:
         return self.config.most + self._inherited - max(map(len, boosted.trees))
 
     def saw_few_rows(self, boosted: Boosted) -> bool:
-        """Whether all that it has grown is a first block on a part of the rows."""
-        return boosted.blocks == 1 and self.config.first_rows < self.config.rows
+        """Whether all that it has grown is its head start, on a part of the rows."""
+        return (
+            0 < boosted.blocks <= self.config.head_start
+            and self.config.first_rows < self.config.rows
+        )
 
     def add_block(self, last: Boosted) -> Boosted:
         workers, config, started = self.workers, self.config, time.perf_counter()
         size = min(_FIRST_BLOCK + 2 * (len(last.trees[0]) - self._inherited) // 5, self.room(last))
         if self._seconds_a_tree:
             size = max(1, int(min(size, workers.seconds_left() / self._seconds_a_tree)))
-        wanted = -(-(config.rows if last.blocks else config.first_rows) // workers.shards.size)
+        wanted = -(
+            -(config.first_rows if last.blocks < config.head_start else config.rows)
+            // workers.shards.size
+        )
         folds = range(len(last.trees))
         mine = folds if config.share_rows else folds[workers.replicas.rank :: workers.replicas.size]
         tasks = {fold: self._task(last, fold, size, wanted) for fold in mine}

@@ -94,7 +94,7 @@ class TreeConfig(NamedTuple):
     most: int  # Trees of each fold.
     price: float  # The share of the loss that trees must gain a turn, if far behind the neurons.
     head_start: int  # Blocks of trees before the first block of neurons.
-    first_rows: int  # That the first block learns from, over all shards.
+    first_rows: int  # That each of those learns from, over all shards.
     rows: int  # The same for each later block.
     share_rows: bool  # Whether ranks share each fold's rows, and not the folds.
     depth: int

@@ -39,7 +39,7 @@ class TreeGrowth:
             self.stop_reason = "max_time"
         elif self.boosting.room(self.best) <= 0:
             self.stop_reason = "max_units"
-        elif gain < _LEAST_GAIN and not trial:
+        elif gain < _LEAST_GAIN and not (trial and self.best is grown):
             self.stop_reason = "stalled"
         return grown.count
 

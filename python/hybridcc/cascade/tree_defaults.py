@@ -18,6 +18,7 @@ from hybridcc.cascade.config import (
 
 _MOST_BYTES = 1 << 26  # Of the rows that one block of trees learns from.
 _MOST_OUTPUTS = 100  # Every leaf has a value for each.
+_MOST_CHEAP = 64  # A tree's work on a row: 1 for each column that it draws, and 4 for each output.
 
 
 def wanted(given: Parameters, sizes: Sizes, machine: Machine) -> bool:
@@ -38,14 +39,16 @@ def tree_config(
 ) -> TreeConfig:
     classes = sizes.classes
     rows = first = min(sizes.rows, max(10_000, _MOST_BYTES // (sizes.columns + 8 * sizes.outputs)))
+    # Beside blocks in int8, trees of many columns or outputs take most of a fit's time.
+    dear = not light and 3 * math.sqrt(sizes.columns) + 4 * sizes.outputs > _MOST_CHEAP
     if given.candidates != "trees" and not sizes.given_start:
-        # A trial on a few rows shows whether trees can keep up, for little of the neurons' time.
+        # A trial on some of the rows shows whether trees can keep up.
         few = np.clip(sizes.rows // 20, 2000, max(2000, (1 << 20) // sizes.columns))
-        first = min(rows, 50_000 if light else int(few))
+        first = min(rows, int(few) if dear else 50_000)
     return TreeConfig(
         most=math.ceil(given.max_units / 2),
-        price=0.004 if light else 0.04,  # Beside blocks in int8, those of trees are dear.
-        head_start=2 if first == rows else 1,
+        price=0.04 if dear else 0.004,
+        head_start=1 if dear else 2 if light and first == rows else 3,
         first_rows=first,
         rows=rows,
         share_rows=machine.sharded
