@@ -1,9 +1,13 @@
 import shutil
 
+import pillow_heif
 import pytest
 
 from hybridcc.faces import FaceRecognizer
 from hybridcc.faces.scans.synthetic import write_person
+from support import photo, succeeds
+
+pillow_heif.register_heif_opener()  # Tests write HEIC files.
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +23,16 @@ def scans(tmp_path_factory):
 @pytest.fixture
 def database(scans, tmp_path):
     return shutil.copy(scans / "faces.hcc", tmp_path / "faces.hcc")
+
+
+@pytest.fixture(scope="session")
+def album(tmp_path_factory):
+    """Eighteen synthetic people and six strangers, with the database faces.hcc."""
+    folder = tmp_path_factory.mktemp("album")
+    for person in range(24):
+        for take in range(3):
+            part = "strangers" if person >= 18 else "probes" if take == 2 else "gallery"
+            (own := folder / part / f"Zoë {person}").mkdir(parents=True, exist_ok=True)
+            photo(person, take).save(own / f"{take}.png")
+    succeeds("faces", "enroll", folder / "gallery", "-o", folder / "faces.hcc")
+    return folder

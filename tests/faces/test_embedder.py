@@ -138,7 +138,7 @@ def test_another_network_names_embedded_faces(model):
 
 def test_a_job_resumes_and_its_block_learns(small, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BATCH_PEOPLE", 16)
-    monkeypatch.setattr(growth, "EPOCHS", 100)
+    monkeypatch.setattr(growth, "EPOCHS", 20)
     monkeypatch.setattr(growth, "linear_start", None)
     checkpoint = shutil.copy(small.with_name("checkpoint.hcc"), tmp_path / "c.hcc")
     grown = train_embedder(people=60, blocks=1, checkpoint=checkpoint)

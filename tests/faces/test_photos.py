@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +21,9 @@ from support import photo, refusal, succeeds
 
 
 @pytest.fixture(scope="module")
-def album(tmp_path_factory):
-    """Eighteen synthetic people and six strangers, with the database faces.hcc."""
-    folder = tmp_path_factory.mktemp("album")
-    for person in range(24):
-        for take in range(3):
-            part = "strangers" if person >= 18 else "probes" if take == 2 else "gallery"
-            (own := folder / part / f"Zoë {person}").mkdir(parents=True, exist_ok=True)
-            photo(person, take).save(own / f"{take}.png")
-    succeeds("faces", "enroll", folder / "gallery", "-o", folder / "faces.hcc")
-    return folder
+def old_database():
+    """Opens a file of fixtures/ once, since that learns its photos anew. Do not change it."""
+    return cache(lambda name: load(Path(__file__).with_name("fixtures") / name))
 
 
 def identified(*arguments):
@@ -157,11 +151,11 @@ def test_fusion_beats_shape_and_texture_alone():
 
 
 @pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
-def test_databases_of_every_version_still_recognise(version):
+def test_databases_of_every_version_still_recognise(old_database, version):
     photos, rng = [photo(person, 1) for person in range(3)], np.random.default_rng(0)
     pairs = [Source(synthetic_scan(synthetic_face(p), rng), photos[p]) for p in range(3)]
     for name, probes in ("photos", photos), ("faces", pairs):
-        recognizer = load(Path(__file__).with_name("fixtures") / f"v{version}_{name}.hcc")
+        recognizer = old_database(f"v{version}_{name}.hcc")
         assert [match.identity for match in recognizer.identify(probes)] == ["Zoë", "007", None]
 
 
@@ -173,3 +167,11 @@ def test_every_kind_of_network_can_name_faces(model, tmp_path):
     assert type(opened.classifier_).__name__.lower().startswith(model)
     matches = opened.identify([photo(person, 2) for person in range(3)])
     assert [match.best_match for match in matches] == list(gallery)
+
+
+@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
+def test_a_database_of_every_version_recognises_scans_alone(old_database, version):
+    recognizer = old_database(f"v{version}_faces.hcc")
+    probes = [synthetic_scan(synthetic_face(p), np.random.default_rng([1, p])) for p in range(3)]
+    matches = recognizer.identify(probes)
+    assert [match.identity for match in matches] == ["Zoë", "007", None]

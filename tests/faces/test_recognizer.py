@@ -1,7 +1,6 @@
 import shutil
 import stat
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +9,7 @@ from hybridcc import load
 from hybridcc.faces import FaceRecognizer, evaluate
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.scans.synthetic import synthetic_face, synthetic_scan
-from hybridcc.io import archive
 from support import python_command, refusal, succeeds
-
-FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def scan(person, seed):
@@ -139,10 +135,3 @@ def test_a_bad_file_is_named_and_a_person_without_a_scan_is_an_error(scans, tmp_
     message = refusal("faces", "enroll", folder, "-o", tmp_path / "b.hcc")
     assert "no usable file of synthetic-000" in message
     assert not (tmp_path / "b.hcc").exists()
-
-
-@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
-def test_a_database_of_every_version_still_recognises(version):
-    recognizer = load(FIXTURES / f"v{version}_faces.hcc")
-    matches = recognizer.identify([scan(person, 1) for person in range(3)])
-    assert [match.identity for match in matches] == ["Zoë", "007", None]

@@ -8,8 +8,8 @@ from hybridcc.faces import FaceRecognizer, find_faces, locate
 from hybridcc.faces.gallery import Faces, Gallery, Template
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.photos import frame
-from hybridcc.faces.photos.space import PhotoSpace
 from hybridcc.faces.photos.synthetic import View
+from hybridcc.faces.photos.whitening import learn_photo_extractor
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import generic_depth
 from hybridcc.faces.scans.doubt import resized
@@ -23,8 +23,8 @@ def scan(person, seed=0):
     return synthetic_scan(synthetic_face(person), np.random.default_rng([seed, person]))
 
 
-def named(recognizer, *looks):
-    best, scores = recognizer._trained.match(Faces.of(looks))
+def named(recognizer, *templates):
+    best, scores = recognizer._trained.match(Faces.of(templates))
     pairs = zip(best, scores, strict=True)
     return [recognizer.people_[b] if own[b] >= recognizer.threshold_ else None for b, own in pairs]
 
@@ -47,13 +47,13 @@ def test_shared_padding_makes_nobody_alike():
         rows = frame.Y > 0
         return frame.marked(np.where(rows, pixels(person), pixels(filler)), rows)
 
-    looks = [Template(None, padded(0, 50)), *(Template(None, pixels(p)) for p in range(1, 6))]
-    gallery = Gallery.of((str(person), look) for person, look in enumerate(looks))
-    space, scorer = PhotoSpace.learn(gallery, Gallery(), (), "pca", 0)
+    templates = [Template(None, padded(0, 50)), *(Template(None, pixels(p)) for p in range(1, 6))]
+    gallery = Gallery.of((str(person), template) for person, template in enumerate(templates))
+    extractor, scorer = learn_photo_extractor(gallery, Gallery(), (), 0)
 
     def scores(filler):
         probes = Faces.of([Template(None, padded(person, filler)) for person in range(10, 16)])
-        return scorer.scores(space(probes)).mean(axis=0)
+        return scorer.scores(extractor(probes)).mean(axis=0)
 
     # The padding is once that of the first person's photo, and once the second person's face.
     for filler in 50, 1:
@@ -90,8 +90,8 @@ def by_features(scans):
 
 def test_a_mirrored_half_counts_for_less_than_a_seen_one(by_features):
     face = locate(scan(3))
-    looks = [Template(face.depth, None, filled) for filled in (None, grid.X < -8)]
-    whole, half = by_features._trained.match(Faces.of(looks))[1][:, 3]
+    templates = [Template(face.depth, None, filled) for filled in (None, grid.X < -8)]
+    whole, half = by_features._trained.match(Faces.of(templates))[1][:, 3]
     assert whole > half + 0.1
 
 
@@ -113,9 +113,11 @@ def test_a_face_of_the_wrong_size_does_not_go_to_the_smallest_person():
 
 
 def test_resizing_a_map_is_like_resizing_its_scan(by_features):
-    space, points = by_features._trained.plain.space, scan(0)
+    extractor, points = by_features._trained.plain.extractor, scan(0)
     true, small = (locate(points * factor, "mm").depth[None] for factor in (1, 0.8))
-    before, after = (space.of_maps(m) - space.of_maps(true) for m in (small, resized(small, 1.25)))
+    before, after = (
+        extractor.of_maps(m) - extractor.of_maps(true) for m in (small, resized(small, 1.25))
+    )
     assert np.linalg.norm(after) < 0.5 * np.linalg.norm(before)
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from hybridcc.cli.job import Job
-from hybridcc.faces import Evaluation, FaceRecognizer, evaluate, train_embedder
 from hybridcc.faces.database import Database
 from hybridcc.faces.errors import NOT_A_FACE
+from hybridcc.faces.evaluation import Evaluation, evaluate, headline_figures
 from hybridcc.faces.gallery import Gallery
 from hybridcc.faces.packing import saved_embedder
+from hybridcc.faces.recognizer import FaceRecognizer
 from hybridcc.io.archive import archive_kind, read_archive
 from hybridcc.io.atomic import replacing
 from hybridcc.io.csv_output import write_csv
@@ -136,6 +137,8 @@ def enroll(
 
 
 def train(job: Job, output: Path, given: dict[str, Any]) -> None:
+    from hybridcc.faces.embedding.training import train_embedder
+
     outputs = [(output, EMBEDDER), (given.get("checkpoint"), CHECKPOINT)]
     job.check_outputs(outputs, [given.get("heads"), given.get("scans")])
     job.note(f"growing an embedder on {count(job.comm.size, 'rank')}")
@@ -199,18 +202,18 @@ def measure(
     scores: Path | None = None,
     verbatim: bool = False,
 ) -> None:
-    from hybridcc.faces import report as page
-
     with job.working(f"identifying {probes}"):
         result = evaluate(recognizer, probes, strangers)
     with job.comm.together():
         if job.speaks and scores:
             _write_scores(result, scores, verbatim)
         if job.speaks and report:
+            from hybridcc.faces.report import render
+
             with replacing(report, PRIVATE) as stream:
-                stream.write(page.render(result, recognizer.gallery_).encode(errors="replace"))
+                stream.write(render(result, recognizer.gallery_).encode(errors="replace"))
     summary = result.summary()
-    lines = (f"{name:<46}{value}" for name, value in page.headline_figures(summary))
+    lines = (f"{name:<46}{value}" for name, value in headline_figures(summary))
     job.result(json.dumps(summary) if as_json else "\n".join(lines))
 
 

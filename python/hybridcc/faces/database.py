@@ -1,12 +1,11 @@
 """A face database on disk: its lock, its transactions, and the revision that was last seen."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from hybridcc.io.archive import Contents, read_with_revision, revision, write_archive
-from hybridcc.io.lock import locked
 from hybridcc.io.outputs import DATABASE, check_outputs
 from hybridcc.parallel import Communicator
 
@@ -22,8 +21,13 @@ class Database:
         with ExitStack() as stack:
             with comm.together():
                 if comm.rank == 0:
-                    stack.enter_context(locked(self.path))
+                    stack.enter_context(self._locked())
             yield self
+
+    def _locked(self) -> AbstractContextManager[object]:
+        from hybridcc.io.lock import locked  # Only writers need it, and it is slow to import.
+
+        return locked(self.path)
 
     def read(self) -> Contents | None:
         """None if there is no database yet, and one may be written."""
@@ -35,7 +39,7 @@ class Database:
 
     def write(self, contents: Contents, force: bool = False) -> None:
         """Replace the file atomically, unless it has changed since it was last seen."""
-        with locked(self.path):
+        with self._locked():
             check_outputs([(self.path, DATABASE)], force=force)
             if self.last_seen and not force and revision(self.path) not in (self.last_seen, b""):
                 raise ValueError(

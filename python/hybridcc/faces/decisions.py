@@ -52,7 +52,7 @@ class Decisions:
         usable = {i: row for i, (_, row) in enumerate(rows) if isinstance(row, Detection)}
         for start in range(0, len(usable), 1000):
             some = list(usable)[start : start + 1000]
-            faces = self.describe(Faces.of([usable[i].look for i in some]))
+            faces = self.describe(Faces.of([usable[i].template for i in some]))
             if trained.embedder:
                 faces = replace(faces, vectors=(vectors := embedded(trained.embedder, faces)))
                 quality[some] = np.linalg.norm(vectors, axis=1)
@@ -75,7 +75,7 @@ class Decisions:
             reason = f"the frames show different people, {names[0]!r} and {names[1]!r}"
             log.warning("%s", reason)
             return Match(frames.matches[0].file, "failed", reason=reason)
-        scores = self.trained.match_together(Faces.of([r.look for r in usable.values()]))
+        scores = self.trained.match_together(Faces.of([r.template for r in usable.values()]))
         if any(reading.scale_guessed for reading in usable.values()):
             scores -= self.trained.guessed_scale_cost
         best = int(scores.argmax())

@@ -65,7 +65,7 @@ class Enrolment:
         pairs = [(name, result) for (name, _), result in zip(entries, results, strict=True)]
         reasons = dict.fromkeys(found, "no file is a scan or a photo")
         reasons |= {name: result for name, result in pairs if isinstance(result, str)}
-        return Gallery.of((n, r[0].look) for n, r in pairs if not isinstance(r, str)), reasons
+        return Gallery.of((n, r[0].template) for n, r in pairs if not isinstance(r, str)), reasons
 
 
 def where(people: People) -> str:

@@ -104,6 +104,26 @@ class Evaluation:
         return summary
 
 
+def headline_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    counts = {"people enrolled": "people", "probes of them": "probes"}
+    counts |= {"probes of strangers": "strangers", "files that failed": "failed"}
+    shares = {
+        "rank-1": summary["rank1"],
+        "named rightly at the threshold": summary["named_rightly"],
+        "named wrongly at the threshold": summary["named_wrongly"],
+        "strangers accepted at the threshold": summary["strangers_accepted"],
+        "equal error rate": summary["eer"],
+    }
+    for key, words in (
+        ("tar_at_far", "true accepts at {:g}% false accepts"),
+        ("open_set_at_far", "named rightly at {:g}% of strangers accepted"),
+    ):
+        shares |= {words.format(100 * float(far)): tar for far, tar in (summary[key] or {}).items()}
+    return [(name, f"{summary[key]:,}") for name, key in counts.items()] + [
+        (name, f"{share:.2%}") for name, share in shares.items() if share is not None
+    ]
+
+
 def _rates(genuine: Doubles, sorted_impostors: Doubles) -> tuple[Doubles, Doubles]:
     """The corners of the curve: a threshold at each genuine score, from the strictest on."""
     thresholds = np.r_[np.inf, np.unique(genuine[np.isfinite(genuine)])[::-1]]

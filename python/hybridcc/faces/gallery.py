@@ -49,8 +49,8 @@ class Faces:
                 raise ValueError("the vectors do not match the faces")
 
     @classmethod
-    def of(cls, looks: Sequence[Template]) -> "Faces":
-        if len({look.depth is None for look in looks}) > 1:
+    def of(cls, templates: Sequence[Template]) -> "Faces":
+        if len({template.depth is None for template in templates}) > 1:
             raise ValueError("one database holds either scans or photos, and these are of both")
 
         def stack(arrays: list[Floats | None], shape: tuple[int, ...]) -> Floats:
@@ -58,21 +58,24 @@ class Faces:
                 return _none(len(arrays))
             return np.array([np.zeros(shape) if a is None else a for a in arrays], np.float32)
 
-        depths, photos = [look.depth for look in looks], [look.photo for look in looks]
-        filled = stack([look.filled for look in looks], grid.SHAPE) > 0
+        depths, photos = (
+            [template.depth for template in templates],
+            [template.photo for template in templates],
+        )
+        filled = stack([template.filled for template in templates], grid.SHAPE) > 0
 
         def rows(vectors: list[Floats | None]) -> Floats | None:
             width = max((len(vector) for vector in vectors if vector is not None), default=0)
             return stack(vectors, (width,)) if width else None
 
-        crops = [look.crop for look in looks]
+        crops = [template.crop for template in templates]
         return cls(
             stack(depths, grid.SHAPE),
             stack(photos, frame.SHAPE),
             filled if filled.any() else None,
-            rows([look.vector for look in looks]),
+            rows([template.vector for template in templates]),
             np.array(crops, object) if any(crops) else None,
-            rows([look.photo_vector for look in looks]),
+            rows([template.photo_vector for template in templates]),
         )
 
     def __len__(self) -> int:
@@ -101,7 +104,7 @@ class Faces:
         first = self.photo_vectors.any(axis=1).argmax()
         return self.crops[first], self.photo_vectors[first]
 
-    def looks(self) -> list[Template]:
+    def templates(self) -> list[Template]:
         parts = zip(
             *([None] * len(self) if a is None else a for a in vars(self).values()), strict=True
         )
@@ -119,13 +122,13 @@ class Gallery:
     def of(cls, entries: Iterable[tuple[str, Template]]) -> "Gallery":
         """A scan that comes both with and without a photo is kept once, with it."""
         distinct: dict[tuple[str, bytes], Template] = {}
-        for name, look in sorted(entries, key=lambda entry: _bytes(entry[1].photo)):
-            distinct[name, _bytes(look.depth) or _bytes(look.photo)] = look
+        for name, template in sorted(entries, key=lambda entry: _bytes(entry[1].photo)):
+            distinct[name, _bytes(template.depth) or _bytes(template.photo)] = template
         keys = sorted(distinct)
         return cls(np.array([name for name, _ in keys], str), Faces.of([distinct[k] for k in keys]))
 
     def entries(self) -> list[tuple[str, Template]]:
-        return list(zip(self.names.tolist(), self.faces.looks(), strict=True))
+        return list(zip(self.names.tolist(), self.faces.templates(), strict=True))
 
     def __add__(self, other: "Gallery") -> "Gallery":
         return Gallery.of(self.entries() + other.entries())
@@ -141,9 +144,11 @@ class Gallery:
 
     def __le__(self, other: "Gallery") -> bool:
         """Whether `other` has every one of these faces, with its photo."""
-        theirs = {(name, *map(_bytes, look[:2])) for name, look in other.entries()}
+        theirs = {(name, *map(_bytes, template[:2])) for name, template in other.entries()}
         theirs |= {(name, depth, b"") for name, depth, _ in theirs}
-        return all((name, *map(_bytes, look[:2])) in theirs for name, look in self.entries())
+        return all(
+            (name, *map(_bytes, template[:2])) in theirs for name, template in self.entries()
+        )
 
     @cached_property
     def people(self) -> list[str]:

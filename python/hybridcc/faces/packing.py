@@ -8,19 +8,19 @@ from hybridcc.arrays import Array
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import FaceClassifier
-from hybridcc.faces.matching.embedded import EmbeddedSpace
-from hybridcc.faces.matching.fusion import FusedSpace, ShapeSpace
+from hybridcc.faces.matching.embedded import EmbeddedExtractor
+from hybridcc.faces.matching.extractor import Extractor
+from hybridcc.faces.matching.fusion import FusedExtractor, ShapeExtractor
 from hybridcc.faces.matching.likeness import Likeness
 from hybridcc.faces.matching.matcher import Matcher, Trained
-from hybridcc.faces.matching.pretrained import PretrainedSpace
+from hybridcc.faces.matching.pretrained import PretrainedExtractor
 from hybridcc.faces.matching.scoring import Scorer
-from hybridcc.faces.matching.space import Space
 from hybridcc.faces.photos.dlib_embedder import DlibEmbedder
+from hybridcc.faces.photos.extractor import PhotoExtractor
 from hybridcc.faces.photos.finding import realigned
 from hybridcc.faces.photos.pretrained import PhotoEmbedder, Pretrained, absent
-from hybridcc.faces.photos.space import PhotoSpace
-from hybridcc.faces.scans.features import FAMILIES
-from hybridcc.faces.scans.space import ScanSpace
+from hybridcc.faces.scans.descriptors import DESCRIPTORS
+from hybridcc.faces.scans.extractor import ScanExtractor
 from hybridcc.io.archive import Contents, checked, under, within
 
 
@@ -56,7 +56,7 @@ def pack(stored: Stored) -> Contents:
         own = pretrained.embedder
         metadata["pretrained"] = {
             "dlib_folder": str(own.folder) if isinstance(own, DlibEmbedder) else None,
-            "usual_distance": pretrained.usual_distance,
+            "usual_distance": pretrained.typical_distance,
             "spread": pretrained.spread,
         }
     if embedder:
@@ -74,9 +74,9 @@ def pack(stored: Stored) -> Contents:
 
 def _pack_matcher(matcher: Matcher) -> Contents:
     scorer, metadata = matcher.scorer, dict[str, Any](threshold=matcher.threshold)
-    arrays = matcher.space.arrays() | {"centres": scorer.centres}
+    arrays = matcher.extractor.arrays() | {"centres": scorer.centres}
     if isinstance(scorer, Scorer):
-        metadata |= {"usual_distance": scorer.usual_distance, "spread": scorer.spread}
+        metadata |= {"usual_distance": scorer.typical_distance, "spread": scorer.spread}
         if np.any(scorer.variances):
             arrays["variances"] = np.asarray(scorer.variances)
     if matcher.classifier is not None:
@@ -104,29 +104,29 @@ def unpack(contents: Contents) -> Stored:
     if not gallery.people:
         return stored
 
-    def texture(folder: str) -> Space:
+    def texture(folder: str) -> Extractor:
         if pretrained:
-            return PretrainedSpace(pretrained.usual_distance)
-        return PhotoSpace.from_arrays(within(folder, arrays))
+            return PretrainedExtractor(pretrained.typical_distance)
+        return PhotoExtractor.from_arrays(within(folder, arrays))
 
-    def matcher(name: str, space: Space) -> Matcher:
-        return _unpack_matcher(space, metadata["judges"][name], within(name, arrays), gallery)
+    def matcher(name: str, extractor: Extractor) -> Matcher:
+        return _unpack_matcher(extractor, metadata["judges"][name], within(name, arrays), gallery)
 
     if gallery.faces.modality == "photos":
         plain = matcher("photos", texture("photos"))
         return stored._replace(trained=Trained(plain, None))
-    shape: ShapeSpace
-    if FAMILIES.keys() & set(stored.parameters["features"]):
-        shape = ScanSpace.from_arrays(within("scans", arrays))
+    shape: ShapeExtractor
+    if DESCRIPTORS.keys() & set(stored.parameters["features"]):
+        shape = ScanExtractor.from_arrays(within("scans", arrays))
     elif (embedder := own or Embedder.built_in()).digest == metadata.get("embedder_digest"):
-        shape = EmbeddedSpace.from_arrays(within("scans", arrays), embedder)
+        shape = EmbeddedExtractor.from_arrays(within("scans", arrays), embedder)
     else:
         return stored
     fused = None
     if "fused" in metadata["judges"]:
         fused = matcher(
             "fused",
-            FusedSpace.from_arrays(within("fused", arrays), shape, texture("fused/texture")),
+            FusedExtractor.from_arrays(within("fused", arrays), shape, texture("fused/texture")),
         )
     return stored._replace(trained=Trained(matcher("scans", shape), fused))
 
@@ -163,25 +163,30 @@ def _pretrained(saved: dict[str, Any], gallery: Gallery) -> Pretrained:
 def _realigned(gallery: Gallery) -> Gallery:
     """Earlier releases framed a photo by its head, and not by its eyes."""
     return Gallery.of(
-        (name, look if look.photo is None else look._replace(photo=realigned(look.photo)))
-        for name, look in gallery.entries()
+        (
+            name,
+            template
+            if template.photo is None
+            else template._replace(photo=realigned(template.photo)),
+        )
+        for name, template in gallery.entries()
     )
 
 
 def _unpack_matcher(
-    space: Space, metadata: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
+    extractor: Extractor, metadata: dict[str, Any], arrays: dict[str, Array], gallery: Gallery
 ) -> Matcher:
     classifier = None
     if "classifier" in metadata:
         classifier = FaceClassifier.from_contents(Contents(metadata["classifier"], arrays))
     centres = arrays["centres"]
-    if centres.shape != (len(gallery.people), np.size(space(gallery.faces[:1]))):
+    if centres.shape != (len(gallery.people), np.size(extractor(gallery.faces[:1]))):
         raise ValueError("the centres do not match the people")
-    if isinstance(space, EmbeddedSpace):
-        return Matcher(space, Likeness(centres), float(metadata["threshold"]), classifier)
+    if isinstance(extractor, EmbeddedExtractor):
+        return Matcher(extractor, Likeness(centres), float(metadata["threshold"]), classifier)
     variances = arrays.get("variances", np.zeros(len(centres)))
     if variances.shape != (len(centres),):
         raise ValueError("the variances do not match the people")
-    usual, spread = float(metadata["usual_distance"]), float(metadata["spread"])
-    scorer = Scorer(centres, usual, spread, variances)
-    return Matcher(space, scorer, float(metadata["threshold"]), classifier)
+    typical, spread = float(metadata["usual_distance"]), float(metadata["spread"])
+    scorer = Scorer(centres, typical, spread, variances)
+    return Matcher(extractor, scorer, float(metadata["threshold"]), classifier)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
-from scipy import ndimage
 
 from hybridcc.arrays import Array
 from hybridcc.faces.embedding.embedder import Embedder
@@ -16,19 +16,19 @@ from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.reading import Photo
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import bump
+from hybridcc.faces.scans.descriptors import CURVES
 from hybridcc.faces.scans.face import Face
-from hybridcc.faces.scans.features import CircularProfiles, HorizontalProfiles, VerticalProfiles
 
 _ZOOM = 3
 _MOST_SHOWN = 5
 
 
-def thumbnail(look: Template, seen: Array | None = None) -> Array:
-    if look.depth is not None:
-        return _relief(look.depth, seen)
-    assert look.photo is not None
-    photo = np.abs(look.photo)
-    grey = (ndimage.zoom(photo, 2, order=3) / photo.max()).clip(0, 1)
+def thumbnail(template: Template, seen: Array | None = None) -> Array:
+    if template.depth is not None:
+        return _relief(template.depth, seen)
+    assert template.photo is not None
+    photo = np.abs(template.photo)
+    grey = (scipy.ndimage.zoom(photo, 2, order=3) / photo.max()).clip(0, 1)
     return (255 * grey).astype(np.uint8)
 
 
@@ -98,12 +98,12 @@ def draw_embedder(embedder: Embedder, title: str) -> Figure:
 
 def _relief(depth: Array, seen: Array | None = None) -> Array:
     """A depth map lit from the upper left, as RGB bytes. What the scan did not show is blue."""
-    up, across = np.gradient(ndimage.zoom(depth, _ZOOM, order=3), grid.STEP_MM / _ZOOM)
+    up, across = np.gradient(scipy.ndimage.zoom(depth, _ZOOM, order=3), grid.STEP_MM / _ZOOM)
     light = (0.85 + 0.35 * across - 0.4 * up) / np.sqrt(1 + up**2 + across**2)
     picture = np.dstack([0.15 + 0.85 * light.clip(0, 1)] * 3)
     if seen is not None:
-        picture[ndimage.zoom(seen * 1.0, _ZOOM, order=1) < 0.5] *= [0.6, 0.8, 1]
-    picture[ndimage.zoom(grid.CENTRAL * 1.0, _ZOOM, order=1) < 0.5] = 1
+        picture[scipy.ndimage.zoom(seen * 1.0, _ZOOM, order=1) < 0.5] *= [0.6, 0.8, 1]
+    picture[scipy.ndimage.zoom(grid.CENTRAL * 1.0, _ZOOM, order=1) < 0.5] = 1
     return (255 * picture[::-1]).astype(np.uint8)
 
 
@@ -120,8 +120,8 @@ def draw_scan(points: Array, face: Face, title: str) -> Figure:
 
     extent = (grid.XS[0], grid.XS[-1], grid.YS[0], grid.YS[-1])
     rebuilt.imshow(_relief(face.depth, face.seen), extent=extent)
-    for colour, family in enumerate((VerticalProfiles, HorizontalProfiles, CircularProfiles)):
-        for curve in family.curves():
+    for colour, curves in enumerate(CURVES.values()):
+        for curve in curves:
             closed = np.vstack([curve, curve[:1]])
             rebuilt.plot(*closed.T, color=f"C{colour}", linewidth=0.8)
     rebuilt.set(title="Rebuilt face and its profiles", xlabel="mm; blue is filled in")

@@ -19,17 +19,17 @@ from hybridcc.faces.photos.portrait import Portrait
 from hybridcc.faces.photos.pretrained import PhotoEmbedder
 from hybridcc.faces.scans.aligner import aligner
 from hybridcc.faces.scans.face import Face
+from hybridcc.faces.scans.finder import finder
 from hybridcc.faces.scans.formats import read_points
 from hybridcc.faces.scans.formats.depth import NEEDS_INTRINSICS
 from hybridcc.faces.scans.locate import UNITS, locate, mm_per_unit_of
-from hybridcc.faces.scans.template import finder
 from hybridcc.faces.sources import Source
 from hybridcc.parallel import Workers, one_blas_thread
 
 log = logging.getLogger(__name__)
 
 _BATCH_A_THREAD = 200
-_USUAL_SIZES = 0.85, 1.18
+_TYPICAL_SIZES = 0.85, 1.18
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,14 @@ class Detection:
     scale_guessed: bool = False  # Whether the scan was resized to a typical face.
 
     @property
-    def look(self) -> Template:
-        look = Template(self.face.depth, filled=~self.face.seen) if self.face else Template()
+    def template(self) -> Template:
+        template = Template(self.face.depth, filled=~self.face.seen) if self.face else Template()
         portrait = self.portrait
-        return look._replace(photo=portrait.marked, crop=portrait.crop) if portrait else look
+        return (
+            template._replace(photo=portrait.marked, crop=portrait.crop) if portrait else template
+        )
+
+    look = template  # The name that bench/ uses.
 
 
 @dataclass(frozen=True)
@@ -142,7 +146,7 @@ class Reader:
                 continue
             if result[0].scale_guessed:
                 log.warning("%s: resized to a typical face, as its units are unknown", label)
-            if (face := result[0].face) and not _USUAL_SIZES[0] < face.size < _USUAL_SIZES[1]:
+            if (face := result[0].face) and not _TYPICAL_SIZES[0] < face.size < _TYPICAL_SIZES[1]:
                 how = "small" if face.size < 1 else "large"
                 log.warning(
                     "%s: the face is unusually %s, and scores low; check its units", label, how

@@ -16,16 +16,17 @@ from hybridcc.faces.embedders import Embedders, Given, continued
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.enrolment import Enrolment, check_count
 from hybridcc.faces.gallery import Faces, Gallery
-from hybridcc.faces.matching.classifier import MODELS, new_network
+from hybridcc.faces.matching.classifier import MODELS
 from hybridcc.faces.matching.embedded import with_all_vectors
-from hybridcc.faces.matching.matcher import MatcherConfig, Trained, train
+from hybridcc.faces.matching.matcher import Trained
 from hybridcc.faces.matching.pretrained import with_photo_vectors
+from hybridcc.faces.matching.training import MatcherConfig, train
 from hybridcc.faces.packing import Stored, pack, unpack
-from hybridcc.faces.photos import features as photo_features
+from hybridcc.faces.photos.descriptors import DESCRIPTORS as PHOTO_FEATURES
 from hybridcc.faces.photos.finding import Choice
 from hybridcc.faces.photos.pretrained import ANOTHER, Pretrained, absent, agrees
 from hybridcc.faces.reader import Detection, Reader
-from hybridcc.faces.scans import features as scan_features
+from hybridcc.faces.scans.descriptors import DESCRIPTORS as SCAN_FEATURES
 from hybridcc.faces.sources import Finder, People, Sources, person_name
 from hybridcc.io.archive import Contents, assembling
 from hybridcc.parallel import Workers, communicator
@@ -84,11 +85,11 @@ class FaceRecognizer:
         Reader("scans", self.units, self.intrinsics)
         if self.model not in MODELS or self.reduction not in ("pca", "ica"):
             raise ValueError(f"model must be one of {', '.join(MODELS)}, and reduction pca or ica")
-        if not set(self.features) <= set(known := scan_features.FAMILIES | photo_features.FAMILIES):
+        if not set(self.features) <= set(known := [*SCAN_FEATURES, *PHOTO_FEATURES]):
             raise ValueError(f"features must be a list of some of {', '.join(known)}")
         if self._embedders().scans and self._describes_by_features:
             raise ValueError("features for scans take the place of an embedder, so pass only one")
-        if self._embedders().photos and photo_features.FAMILIES.keys() & set(self.features):
+        if self._embedders().photos and PHOTO_FEATURES.keys() & set(self.features):
             raise ValueError("features for photos take the place of an embedder, so pass only one")
         if not 0 < self.far <= 0.5:
             raise ValueError(
@@ -97,7 +98,7 @@ class FaceRecognizer:
 
     @property
     def _describes_by_features(self) -> bool:
-        return bool(scan_features.FAMILIES.keys() & set(self.features))
+        return bool(SCAN_FEATURES.keys() & set(self.features))
 
     def _embedders(self) -> Embedders:
         """A path is read once, and what it held takes its place."""
@@ -142,7 +143,7 @@ class FaceRecognizer:
     def classifier_(self) -> Any:
         """The network that names faces, if there is one."""
         classifier = self._trained.plain.classifier if self._trained else None
-        return classifier.network if classifier else None
+        return classifier.estimator if classifier else None
 
     def enroll(
         self, gallery: People, background: People | None = None, *, skip_unusable: bool = False
@@ -363,14 +364,18 @@ class FaceRecognizer:
             name = str(gallery.names[shown.argmin()])
             log.warning("photos are used once every scan has one, and one of %r has none", name)
         if gallery.people:
-            network = new_network(
-                self.model, comm=self.comm, n_threads=self.n_threads, random_state=self.random_state
-            )
+            placement = {"comm": self.comm, "n_threads": self.n_threads}
             features = list(dict.fromkeys(self.features))
             config = MatcherConfig(
-                embedder, pretrained, features, self.reduction, self.far, self.random_state
+                embedder,
+                pretrained,
+                features,
+                self.reduction,
+                self.far,
+                self.model,
+                self.random_state,
             )
-            trained = train(workers, gallery, background, config, network)
+            trained = train(workers, gallery, background, config, placement)
         self.gallery_, self.background_, self._trained = gallery, background, trained
         self._pretrained = pretrained
         self._trained_with = self._settings()

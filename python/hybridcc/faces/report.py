@@ -3,7 +3,6 @@
 import base64
 import io
 from html import escape
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,7 +11,7 @@ from PIL import Image
 from scipy.special import ndtri
 
 from hybridcc.arrays import Array
-from hybridcc.faces.evaluation import Evaluation
+from hybridcc.faces.evaluation import Evaluation, headline_figures
 from hybridcc.faces.gallery import Gallery
 from hybridcc.faces.pictures import thumbnail
 
@@ -28,26 +27,6 @@ td { padding: .15rem 1.5rem .15rem 0; border-bottom: 1px solid #ddd; overflow-wr
 .case div { display: flex; gap: .4rem }
 figure { margin: 0; flex: 0 1 33%; text-align: center }
 """
-
-
-def headline_figures(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    counts = {"people enrolled": "people", "probes of them": "probes"}
-    counts |= {"probes of strangers": "strangers", "files that failed": "failed"}
-    shares = {
-        "rank-1": summary["rank1"],
-        "named rightly at the threshold": summary["named_rightly"],
-        "named wrongly at the threshold": summary["named_wrongly"],
-        "strangers accepted at the threshold": summary["strangers_accepted"],
-        "equal error rate": summary["eer"],
-    }
-    for key, words in (
-        ("tar_at_far", "true accepts at {:g}% false accepts"),
-        ("open_set_at_far", "named rightly at {:g}% of strangers accepted"),
-    ):
-        shares |= {words.format(100 * float(far)): tar for far, tar in (summary[key] or {}).items()}
-    return [(name, f"{summary[key]:,}") for name, key in counts.items()] + [
-        (name, f"{share:.2%}") for name, share in shares.items() if share is not None
-    ]
 
 
 def render(result: Evaluation, gallery: Gallery) -> str:
@@ -97,9 +76,9 @@ def _case(result: Evaluation, gallery: Gallery, row: int) -> str:
     assert reading is not None
 
     def enrolled(name: str | None) -> Array:
-        return thumbnail(gallery.faces[gallery.names == name].looks()[0])
+        return thumbnail(gallery.faces[gallery.names == name].templates()[0])
 
-    probe = thumbnail(reading.look, reading.face.seen if reading.face else None)
+    probe = thumbnail(reading.template, reading.face.seen if reading.face else None)
     pictures = {"probe" if result.known[row] else "stranger": probe}
     if result.known[row]:
         pictures[f"is {subject}"] = enrolled(subject)

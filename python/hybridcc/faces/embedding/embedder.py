@@ -9,11 +9,10 @@ from typing import cast, get_type_hints
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hybridcc.arrays import Floats
+from hybridcc.arrays import Floats, digest
 from hybridcc.cascade.growth import Round
-from hybridcc.encoding.rows import digest
 from hybridcc.faces.embedding.network import FaceNetwork
-from hybridcc.faces.embedding.penalties import completeness, usualness
+from hybridcc.faces.embedding.penalties import completeness, typicality
 from hybridcc.faces.scans import grid
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
 from hybridcc.io.outputs import EMBEDDER, check_outputs
@@ -48,7 +47,7 @@ class Embedder:
             raise ValueError(f"expected finite maps and masks of shape (n, *{grid.SHAPE})")
         with one_blas_thread():
             vectors = self.network.run(single_engine(), depths, shown)
-        return vectors * (completeness(shown) * usualness(depths, shown))[:, None]
+        return vectors * (completeness(shown) * typicality(depths, shown))[:, None]
 
     @cached_property
     def digest(self) -> str:

@@ -3,15 +3,15 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from hybridcc.arrays import Array, Floats
 from hybridcc.faces.scans import grid
-from hybridcc.faces.scans.features import CircularProfiles, HorizontalProfiles, VerticalProfiles
+from hybridcc.faces.scans.descriptors import CURVES, depths_at
 
 IMAGE = (*grid.SHAPE, 4)
 _DEPTH_MM, _NORMAL_GAIN = 5, 5
 _WAVES, _MASK_WAVES = (26, 18), (10, 7)
+_PROFILE_PLACES = np.vstack([np.vstack(curves)[::2] for curves in CURVES.values()])
 
 
 def _normals(maps: Floats) -> tuple[Floats, Floats]:
@@ -31,17 +31,17 @@ def images(maps: Floats, seen: Array, mean: Floats) -> Floats:
 
 
 @cache
-def _cosines() -> list[Floats]:
-    pairs = zip(grid.SHAPE, _WAVES, strict=True)
-    return [fft.dct(np.eye(size, dtype="f4"), axis=0, norm="ortho")[:n] for size, n in pairs]
+def _cosines(size: int, count: int) -> Floats:
+    """The first rows of the orthonormal DCT-II."""
+    rows = np.cos(np.pi / size * np.outer(range(count), np.arange(size) + 0.5))
+    return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
 
 
 def columns(image: Floats) -> Floats:
     """For the direct weights: each channel's low frequencies, and the paper's profiles."""
-    (up, across), count = _cosines(), len(image)
+    (up, across), count = map(_cosines, grid.SHAPE, _WAVES), len(image)
     waves = across @ (up @ image.reshape(count, len(grid.YS), -1)).reshape(count, -1, *IMAGE[1:])
     parts = [waves[..., :3], waves[:, : _MASK_WAVES[0], : _MASK_WAVES[1], 3]]
     depth = np.ascontiguousarray(image[..., 0])
-    for family in VerticalProfiles, HorizontalProfiles, CircularProfiles:
-        parts.append(family().measure(depth)[:, ::2] * np.float32(2))
+    parts.append(depths_at(_PROFILE_PLACES, depth) * np.float32(2))
     return np.ascontiguousarray(np.hstack([part.reshape(count, -1) for part in parts]), np.float32)

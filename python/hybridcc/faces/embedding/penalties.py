@@ -7,7 +7,7 @@ from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.aligner import aligner
 
 _MIRRORED_WORTH, _COMPLETE = 0.7, 0.88
-_USUAL_SIZES, _ODDNESS_COST = 0.04, 4.5  # In logarithms.
+_TYPICAL_SIZES, _ODDNESS_COST = 0.04, 4.5  # In logarithms.
 
 
 def completeness(seen: Array) -> Floats:
@@ -16,10 +16,10 @@ def completeness(seen: Array) -> Floats:
     return (np.ascontiguousarray(shown).mean(axis=1) / np.float32(_COMPLETE)).clip(0.1, 1)
 
 
-def usualness(maps: Floats, seen: Array) -> Floats:
+def typicality(maps: Floats, seen: Array) -> Floats:
     """Below 1 for a rare size, which may be a mistake of units. All such faces look alike."""
     sizes = [
         aligner().size_of(np.dstack([grid.X, grid.Y, d])[k])
         for d, k in zip(maps, seen, strict=True)
     ]
-    return (1 - _ODDNESS_COST * (np.abs(np.log(sizes)) - _USUAL_SIZES)).clip(0.35, 1).astype("f4")
+    return (1 - _ODDNESS_COST * (np.abs(np.log(sizes)) - _TYPICAL_SIZES)).clip(0.35, 1).astype("f4")

@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from hybridcc.arrays import digest
 from hybridcc.cascade.growth import State, grow
 from hybridcc.cascade.model import ROUND
 from hybridcc.cascade.stopping import Stopping
-from hybridcc.encoding.rows import digest
 from hybridcc.faces.embedding.checkpoint import Checkpoint
 from hybridcc.faces.embedding.direct import MOST_PEOPLE
 from hybridcc.faces.embedding.embedder import Embedder
@@ -26,6 +26,10 @@ log = logging.getLogger(__name__)
 PEOPLE, BLOCKS = 25_000, 2
 _LEAST_PEOPLE, _MOST_PEOPLE = 50, 10_000_000
 _LEAST_REAL = 10
+
+
+def least_people(ranks: int) -> int:
+    return max(_LEAST_PEOPLE, 8 * ranks)
 
 
 def train_embedder(
@@ -60,7 +64,7 @@ def train_embedder(
     Embedder
     """
     workers = Workers(comm, n_threads, sharded=True)
-    ranks, least = workers.comm, max(_LEAST_PEOPLE, 8 * workers.comm.size)
+    ranks, least = workers.comm, least_people(workers.comm.size)
     if not least <= people <= _MOST_PEOPLE:
         raise ValueError(f"people must be from {least} to {_MOST_PEOPLE:,}, not {people:,}")
     if blocks < 0 or random_state < 0:

@@ -1,1 +1,1 @@
-"""From vectors to names: spaces, scores, thresholds and classifiers."""
+"""From faces to names: feature extractors, scores, thresholds and classifiers."""

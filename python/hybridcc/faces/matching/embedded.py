@@ -8,7 +8,7 @@ from hybridcc.arrays import Array, Doubles, Floats, Indices
 from hybridcc.faces.embedding.embedder import Embedder
 from hybridcc.faces.embedding.network import with_lengths
 from hybridcc.faces.gallery import Faces, Gallery
-from hybridcc.faces.matching.space import means
+from hybridcc.faces.matching.extractor import means
 from hybridcc.faces.scans.variation import rescan, roughness
 from hybridcc.io.archive import checked
 from hybridcc.parallel import Workers
@@ -37,7 +37,7 @@ def with_all_vectors(workers: Workers, embedder: Embedder, gallery: Gallery) -> 
 
 
 @dataclass(frozen=True)
-class EmbeddedSpace:
+class EmbeddedExtractor:
     """Vectors have a length of 1, or less if their scan is poor."""
 
     embedder: Embedder
@@ -71,13 +71,15 @@ class EmbeddedSpace:
         return {"damping": self.damping, "noise_mm": np.array(self.noise_mm)}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], embedder: Embedder) -> "EmbeddedSpace":
+    def from_arrays(cls, arrays: dict[str, Array], embedder: Embedder) -> "EmbeddedExtractor":
         size = len(embedder.network.direct)
         damping = checked(arrays, "damping", np.float32, size, None, may_be_empty=True)
         return cls(embedder, damping, float(arrays["noise_mm"]))
 
     @classmethod
-    def learn(cls, embedder: Embedder, gallery: Gallery, background: Gallery) -> "EmbeddedSpace":
+    def learn(
+        cls, embedder: Embedder, gallery: Gallery, background: Gallery
+    ) -> "EmbeddedExtractor":
         damping = np.zeros((len(embedder.network.direct), 0), np.float32)
         if repeats := gallery.repeats() + background.repeats():
             own = (with_lengths(embedded(embedder, faces), 1) for faces in repeats)

@@ -6,19 +6,19 @@ import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.gallery import Faces
-from hybridcc.faces.matching.embedded import EmbeddedSpace
+from hybridcc.faces.matching.embedded import EmbeddedExtractor
+from hybridcc.faces.matching.extractor import Extractor, Learned
 from hybridcc.faces.matching.scoring import Scorer
-from hybridcc.faces.matching.space import Learned, Space
-from hybridcc.faces.scans.space import ScanSpace
+from hybridcc.faces.scans.extractor import ScanExtractor
 from hybridcc.io.archive import under
 
-ShapeSpace = EmbeddedSpace | ScanSpace
+ShapeExtractor = EmbeddedExtractor | ScanExtractor
 
 
 @dataclass(frozen=True)
-class FusedSpace:
-    shape: ShapeSpace
-    texture: Space
+class FusedExtractor:
+    shape: ShapeExtractor
+    texture: Extractor
     weight: float  # On the texture's vectors.
 
     def __call__(self, faces: Faces) -> Floats:
@@ -35,21 +35,21 @@ class FusedSpace:
 
     @classmethod
     def from_arrays(
-        cls, arrays: dict[str, Array], shape: ShapeSpace, texture: Space
-    ) -> "FusedSpace":
+        cls, arrays: dict[str, Array], shape: ShapeExtractor, texture: Extractor
+    ) -> "FusedExtractor":
         return cls(shape, texture, float(arrays["weight"]))
 
 
 def fuse(shape: Learned, texture: Learned) -> Learned:
     ours, theirs = shape.scorer, texture.scorer
-    assert isinstance(shape.space, ShapeSpace)
-    # Two people's usual distance in texture, over that in shape. Clean scans need little help.
-    ratio = float(np.interp(shape.space.noise_mm, [0.4, 1.0], [0.5, 1.1]))
-    weight = ratio * ours.usual_distance / theirs.usual_distance
+    assert isinstance(shape.extractor, ShapeExtractor)
+    # Two people's typical distance in texture, over that in shape. Clean scans need little help.
+    ratio = float(np.interp(shape.extractor.noise_mm, [0.4, 1.0], [0.5, 1.1]))
+    weight = ratio * ours.typical_distance / theirs.typical_distance
     scorer = Scorer(
         np.hstack([ours.centres, weight * theirs.centres]),
-        ours.usual_distance * float(np.hypot(1, ratio)),
+        ours.typical_distance * float(np.hypot(1, ratio)),
         (ours.spread + ratio**2 * theirs.spread) / (1 + ratio**2),
         ours.variances,
     )
-    return Learned(FusedSpace(shape.space, texture.space, weight), scorer)
+    return Learned(FusedExtractor(shape.extractor, texture.extractor, weight), scorer)

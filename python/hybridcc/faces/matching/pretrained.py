@@ -6,9 +6,9 @@ import numpy as np
 
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.gallery import Faces, Gallery
+from hybridcc.faces.matching.extractor import Learned, means
 from hybridcc.faces.matching.scoring import Scorer
-from hybridcc.faces.matching.space import Learned, means
-from hybridcc.faces.photos.features import unit_rows
+from hybridcc.faces.photos.descriptors import unit_rows
 from hybridcc.faces.photos.pretrained import Pretrained
 from hybridcc.faces.photos.variation import CASUAL, retake
 from hybridcc.parallel import Communicator
@@ -37,18 +37,20 @@ def with_photo_vectors(comm: Communicator, pretrained: Pretrained, faces: Faces)
 
 
 @dataclass(frozen=True)
-class PretrainedSpace:
-    usual_distance: float
+class PretrainedExtractor:
+    typical_distance: float
 
     def __call__(self, faces: Faces) -> Floats:
         assert faces.photo_vectors is not None
-        return faces.photo_vectors / np.float32(self.usual_distance)
+        return faces.photo_vectors / np.float32(self.typical_distance)
 
     def vary(self, faces: Faces, rng: np.random.Generator) -> Faces:
         """Embedding copies would take minutes, so the vectors only get noise."""
         assert faces.photo_vectors is not None
         noise = unit_rows(rng.standard_normal(faces.photo_vectors.shape, np.float32))
-        vectors = unit_rows(faces.photo_vectors + np.float32(_WITHIN * self.usual_distance) * noise)
+        vectors = unit_rows(
+            faces.photo_vectors + np.float32(_WITHIN * self.typical_distance) * noise
+        )
         return replace(faces, photos=retake(faces.photos, CASUAL, rng), photo_vectors=vectors)
 
     def filling_variance(self, faces: Faces) -> Doubles:
@@ -59,8 +61,9 @@ class PretrainedSpace:
 
     @classmethod
     def learn(cls, pretrained: Pretrained, gallery: Gallery) -> Learned:
-        space = cls(pretrained.usual_distance)
-        centres = unit_rows(means(space(gallery.faces), gallery.owners).astype(np.float32))
+        extractor = cls(pretrained.typical_distance)
+        centres = unit_rows(means(extractor(gallery.faces), gallery.owners).astype(np.float32))
         return Learned(
-            space, Scorer(centres / np.float64(space.usual_distance), 1, pretrained.spread)
+            extractor,
+            Scorer(centres / np.float64(extractor.typical_distance), 1, pretrained.spread),
         )

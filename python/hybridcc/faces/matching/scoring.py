@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from scipy.special import ndtri
+import scipy
 
 from hybridcc.arrays import Array, Doubles, Indices
 
@@ -24,13 +23,13 @@ _MOST_LEFT_OUT = 2000
 class Scorer:
     """`centres` has a row for each person.
 
-    Two people are expected to be `usual_distance` apart, and `spread` is its logarithm's deviation.
+    Two people are about `typical_distance` apart, and `spread` is its logarithm's deviation.
     `variances` says how far filled surface may have misplaced each centre. It and a probe's are
     added to their squared distance, so that filled surface counts as a stranger's would.
     """
 
     centres: Doubles
-    usual_distance: float
+    typical_distance: float
     spread: float
     variances: Doubles | float = 0.0
 
@@ -46,7 +45,7 @@ class Scorer:
         vectors = np.asarray(vectors, np.float64)
         squares = np.square(vectors).sum(axis=1)[:, None] + self._squares + variances
         distances = np.sqrt(np.maximum(squares - 2 * vectors @ self.centres.T, 0))
-        return np.log(distances / self.usual_distance + 0.01)
+        return np.log(distances / self.typical_distance + 0.01)
 
     @cached_property
     def _neighbours(self) -> Doubles:
@@ -87,12 +86,14 @@ class Scorer:
         people = len(self.centres)
         if not self._has_cohort:
             # The gallery's own distances move the expectation, which counts as two more people.
-            seen = np.log(pdist(self.centres) / self.usual_distance + 0.01).clip(-1, 1)
+            seen = np.log(
+                scipy.spatial.distance.pdist(self.centres) / self.typical_distance + 0.01
+            ).clip(-1, 1)
             expected = seen.mean() * (people - 1) / (people + 1) if people > 1 else 0.0
             spread = max(self.spread, seen.std()) if people > 2 else self.spread
-            return float(-expected - spread * ndtri(far / people))
+            return float(-expected - spread * scipy.special.ndtri(far / people))
         # The best of many scores has a Gumbel distribution. A few people may by chance hold
-        # no look-alikes, so the usual spread counts as some more.
+        # no look-alikes, so the typical spread counts as some more.
         best = self._best_when_left_out(vectors, owners)
         deviations = (-np.log(-np.log1p(-far)) - np.euler_gamma) * np.sqrt(6) / np.pi
         variance = np.average([best.var(), (0.46 * self.spread) ** 2], weights=[people, 15])

@@ -6,13 +6,13 @@ from functools import cache
 from typing import Protocol
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
-from scipy.spatial.distance import pdist
 
 from hybridcc.arrays import Floats
 from hybridcc.faces.photos.crops import CROP, decoded, encoded
-from hybridcc.faces.photos.features import unit_rows
+from hybridcc.faces.photos.descriptors import unit_rows
 from hybridcc.faces.photos.synthetic import EYES, View, synthetic_photo
 from hybridcc.faces.scans.synthetic import synthetic_face
 
@@ -49,7 +49,7 @@ class Pretrained:
     """An embedder, and how far apart it puts different people, as `Scorer` wants to know."""
 
     embedder: PhotoEmbedder
-    usual_distance: float
+    typical_distance: float
     spread: float
     # A crop and its vector from the database, until the embedder has been seen to agree.
     unconfirmed: tuple[bytes, Floats] | None = None
@@ -57,7 +57,7 @@ class Pretrained:
     @classmethod
     def calibrated(cls, embedder: PhotoEmbedder) -> "Pretrained":
         """On synthetic people. They are more alike than real ones, which errs on the safe side."""
-        distances = pdist(_vectors(embedder, _strangers()))
+        distances = scipy.spatial.distance.pdist(_vectors(embedder, _strangers()))
         if not np.median(distances) > 1e-4:
             raise ValueError("the embedder gives different faces the same vector")
         logs = np.log(distances.clip(1e-4))

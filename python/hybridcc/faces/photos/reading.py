@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from hybridcc.arrays import Array, Floats
 from hybridcc.faces.errors import NoFaceError, explained
 
 MOST_PIXELS = 80_000_000
-_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP", "HEIF")
+_FORMATS = ("JPEG", "PNG", "PPM", "GIF", "BMP", "TIFF", "WEBP")
 # Files with these endings are meant as photos, even if they cannot be read.
 _UNSUPPORTED = (".avif", ".jp2", ".jxl", ".tga", ".psd", ".dng")
 SUFFIXES = (
@@ -34,9 +33,19 @@ SUFFIXES = (
 )
 _ENOUGH = 1200  # Pixels on the longer side.
 
-pillow_heif.register_heif_opener()
-
 Picture = str | PathLike[str] | Image.Image | Array
+
+
+def _formats(stream: BinaryIO) -> tuple[str, ...]:
+    """Those to try. HEIF's plugin is slow to import, so it waits for a file that may need it."""
+    start = stream.read(8)
+    stream.seek(0)
+    if not start.endswith(b"ftyp"):
+        return _FORMATS
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return (*_FORMATS, "HEIF")
 
 
 @contextmanager
@@ -46,7 +55,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
     with explained(path):
         try:
             # Given a path, Pillow maps a raw TIFF, and then gets its rotation wrong.
-            with path.open("rb") as stream, Image.open(stream, formats=_FORMATS) as image:
+            with path.open("rb") as stream, Image.open(stream, formats=_formats(stream)) as image:
                 if image.width * image.height > MOST_PIXELS:
                     raise too_large
                 yield image
@@ -64,9 +73,9 @@ def opened(path: Path) -> Iterator[Image.Image]:
 
 def starts_like_a_picture(path: Path) -> bool:
     with path.open("rb") as stream:
-        start = stream.read(16)
+        formats, start = _formats(stream), stream.read(16)
     Image.init()
-    return any((accepts := Image.OPEN[kind][1]) and accepts(start) for kind in _FORMATS)
+    return any((accepts := Image.OPEN[kind][1]) and accepts(start) for kind in formats)
 
 
 def is_deep(image: Image.Image) -> bool:

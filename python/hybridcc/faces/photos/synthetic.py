@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from hybridcc.arrays import Array, Floats
 from hybridcc.faces.photos import frame
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import bump
+from hybridcc.faces.warping import resample
 
 HEAD_MM = 160  # The width that the frame usually shows.
 EYES = 32, 35  # Millimetres aside from the nose tip, and above it.
@@ -37,7 +38,7 @@ class View:
         """Of a map on the scans' grid, which stays level beyond its edge."""
         x, y = self.places()
         nodes = np.array([y - grid.YS[0], x - grid.XS[0]]) / grid.STEP_MM
-        return ndimage.map_coordinates(values, nodes, order=1, mode="nearest")
+        return scipy.ndimage.map_coordinates(values, nodes, order=1, mode="nearest")
 
 
 def shading(depth: Array, step_mm: float, side_deg: float, above_deg: float) -> Array:
@@ -50,9 +51,12 @@ def shading(depth: Array, step_mm: float, side_deg: float, above_deg: float) -> 
     )
     # Walk towards the lamp, and see how far the surface rises above the ray.
     reach = np.arange(3, 90, 4)[:, None, None] / (np.hypot(right, down) + 1e-6)
-    rows, columns = np.indices(depth.shape)
-    path = [rows + reach * down / step_mm, columns + reach * right / step_mm]
-    blocked = (ndimage.map_coordinates(depth, path, order=1, cval=-999) - reach * out).max(axis=0)
+    height, width = depth.shape
+    rows = np.arange(height)[:, None] + reach * down / step_mm
+    columns = np.arange(width) + reach * right / step_mm
+    inside = ((rows >= 0) & (rows <= height - 1)) & ((columns >= 0) & (columns <= width - 1))
+    surface = resample(np.broadcast_to(depth.astype("f4"), inside.shape), rows, columns)
+    blocked = (np.where(inside, surface, -999) - (reach * out).astype("f4")).max(axis=0)
     return facing.clip(0) / (1 + np.exp((blocked - depth - 1).clip(-20, 20) / 0.7))
 
 
@@ -60,7 +64,7 @@ def colouring(view: View, rng: np.random.Generator) -> tuple[Array, Array]:
     """One person's reflectance, and where their head and neck are."""
     x, y = view.places()
     side, (eye, brow, slant, lips, hairline, width) = np.abs(x), rng.normal(size=6)
-    freckles = (ndimage.gaussian_filter(rng.normal(size=grid.SHAPE), s) * s for s in (1, 3))
+    freckles = (scipy.ndimage.gaussian_filter(rng.normal(size=grid.SHAPE), s) * s for s in (1, 3))
     skin = np.exp(0.22 * view.sample(sum(freckles, np.zeros(grid.SHAPE))))
     for darkness, mark in (
         (0.55, bump(side, y, 32 + eye, 35, 10, 2.8)),
@@ -96,4 +100,6 @@ def synthetic_photo(
     """Grey levels of about 0 to 255. `person` chooses the colouring."""
     reflectance, head = colouring(view, np.random.default_rng([3, person]))
     light = 0.25 + 0.75 * shading(view.sample(depth), view.step_mm, side_deg, above_deg)
-    return ndimage.gaussian_filter(np.where(head, 190 * reflectance * light, 90), 0.6).astype("f4")
+    return scipy.ndimage.gaussian_filter(np.where(head, 190 * reflectance * light, 90), 0.6).astype(
+        "f4"
+    )

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from hybridcc.arrays import Floats
 from hybridcc.faces.photos import frame
@@ -35,7 +35,7 @@ def _lamps() -> Floats:
         depth = generic_depth(*view.places())
         lamp = shading(depth, view.step_mm, rng.uniform(-90, 90), rng.uniform(-30, 45))
         ratio = (lamp + np.exp(rng.uniform(-3.5, -1))) / (shading(depth, view.step_mm, 0, 0) + 0.5)
-        lamps.append(ndimage.zoom(ratio, 2, order=1))
+        lamps.append(scipy.ndimage.zoom(ratio, 2, order=1))
     return np.array(lamps, np.float32)
 
 
@@ -43,22 +43,42 @@ def retake(photos: Floats, variety: Variety, rng: np.random.Generator) -> Floats
     """The same people on another day."""
     count = len(photos)
 
-    def amounts(deviation: float) -> Floats:
-        return variety.movement * deviation * rng.standard_normal((count, 1, 1), np.float32)
-
-    def bends() -> Floats:
-        down, across = (frame.smoother(size, 10, 16) for size in frame.SHAPE)
-        noise = rng.standard_normal((count, len(down), len(across)), np.float32)
-        return np.float32(30 * variety.movement**2) * (down.T @ noise @ across)
-
     photos = np.where(rng.random((count, 1, 1)) < variety.mirrored, photos[..., ::-1], photos)
-    roll, growth = amounts(0.06), amounts(0.05)
-    dx = amounts(2) + (growth + amounts(0.017)) * X - roll * Y + amounts(3.5) * _MIDDLE + bends()
-    dy = amounts(2) + growth * Y + roll * X + amounts(2.5) * _MIDDLE + bends()
-    places = Y - Y.min() + dy, X - X.min() + dx
-    moved = frame.levelled(resample(np.abs(photos), *places))
-    relit = rng.random(count) < variety.relit
-    moved[relit] *= _lamps()[rng.integers(len(_lamps()), size=relit.sum())]
-    moved = np.maximum(moved + 0.005 * rng.standard_normal(moved.shape, np.float32), 0)
-    real = frame.real_pixels(photos)
-    return moved if real.all() else frame.marked(moved, resample(real, *places) > 0.5)
+    rows, columns = _places(count, variety.movement, rng)
+    moved = frame.levelled(resample(np.abs(photos), rows, columns))
+    relit = np.flatnonzero(rng.random(count) < variety.relit)
+    for i, lamp in zip(relit, rng.integers(len(_lamps()), size=len(relit)), strict=True):
+        moved[i] *= _lamps()[lamp]
+    for picture in moved:
+        picture += 0.005 * rng.standard_normal(frame.SHAPE, np.float32)
+    np.maximum(moved, 0, out=moved)
+    if not np.signbit(photos).any():
+        return moved
+    return frame.marked(moved, resample(frame.real_pixels(photos), rows, columns) > 0.5)
+
+
+@cache
+def _motions() -> Floats:
+    """A row for each way in which pixels move: a shift, two slopes, a turned head, and bends."""
+    down, across = (frame.smoother(size, 10, 16) for size in frame.SHAPE)
+    whole = np.reshape([np.ones_like(X), X, Y, _MIDDLE], (4, -1))
+    return np.vstack([whole, np.kron(down, across)], dtype=np.float32)
+
+
+def _places(count: int, movement: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The rows and the columns from which each copy takes its pixels."""
+
+    def amounts(deviation: float, each: int = 1) -> Floats:
+        return movement * deviation * rng.standard_normal((count, each), np.float32)
+
+    roll, growth, bends = amounts(0.06), amounts(0.05), (30 * movement, len(_motions()) - 4)
+    across = [
+        amounts(2) - X.min(),
+        1 + growth + amounts(0.017),
+        -roll,
+        amounts(3.5),
+        amounts(*bends),
+    ]
+    down = [amounts(2) - Y.min(), roll, 1 + growth, amounts(2.5), amounts(*bends)]
+    rows, columns = ((np.hstack(w) @ _motions()).reshape(-1, *frame.SHAPE) for w in (down, across))
+    return rows, columns

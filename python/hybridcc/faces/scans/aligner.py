@@ -1,12 +1,12 @@
 """A network that sees the points around a pose, and says whether a face is there, and where."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from hybridcc import _core
 from hybridcc.arrays import Floats
@@ -39,9 +39,8 @@ class Aligner:
             outputs = self.tower.run(engine, _core.occupancy(cloud, poses))
             kept = np.argsort(-outputs[:, LOGIT])[: max(1, round(share * len(poses)))]
             poses, best = moved(poses[kept], MOTION_MM * outputs[kept, MOTION]), outputs[kept[0]]
-        return Alignment(
-            poses[0], float(expit(best[LOGIT])), float(np.exp(SIZE_STEP * best[LOG_SIZE]))
-        )
+        confidence = (1 + math.tanh(best[LOGIT] / 2)) / 2  # The logistic function.
+        return Alignment(poses[0], confidence, float(np.exp(SIZE_STEP * best[LOG_SIZE])))
 
     def size_of(self, points: Floats) -> float:
         """Of a face whose points are in its own frame."""

@@ -5,17 +5,18 @@ it is fitted to scans. Coordinates are those of `grid`.
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
+import scipy
 
 from hybridcc.arrays import Array
 
 
 def _curve(*knots: tuple[float, float]) -> Callable[[Array], Array]:
     places, values = np.transpose(knots)
-    smooth = PchipInterpolator(places, values)
-    return lambda y: smooth(np.clip(y, places[0], places[-1]))
+    smooth = cache(lambda: scipy.interpolate.PchipInterpolator(places, values))
+    return lambda y: smooth()(np.clip(y, places[0], places[-1]))
 
 
 # By height: the midline without the nose and lips, and half the width of the head.

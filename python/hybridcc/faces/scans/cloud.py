@@ -3,9 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
@@ -38,9 +36,11 @@ class Cloud:
         cells = np.floor((self.points - self.centre) * (6 / self.radius)).clip(-500, 500) + 500
         keys, cell_of = np.unique(cells @ [1, 1001, 1001**2], return_inverse=True)
         places = np.column_stack(np.unravel_index(keys.astype(int), (1001,) * 3))
-        pairs = KDTree(places).query_pairs(1.8, output_type="ndarray")
-        touching = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(keys),) * 2)
-        piece_of = connected_components(touching, directed=False)[1][cell_of]
+        pairs = scipy.spatial.KDTree(places).query_pairs(1.8, output_type="ndarray")
+        touching = scipy.sparse.coo_array(
+            (np.ones(len(pairs)), tuple(pairs.T)), shape=(len(keys),) * 2
+        )
+        piece_of = scipy.sparse.csgraph.connected_components(touching, directed=False)[1][cell_of]
         sizes = np.bincount(piece_of)
         if sizes.max() > len(self.points) - _LEAST_POINTS:
             return []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.scans import grid
@@ -26,7 +26,7 @@ def _departures() -> Floats:
 
 def _freedom(seen: Array) -> Floats:
     """Zero on the seen surface, which holds its surroundings in place, and one deep in a hole."""
-    return (1 - 2 * ndimage.gaussian_filter(seen.astype(np.float32), 2)).clip(0)
+    return (1 - 2 * scipy.ndimage.gaussian_filter(seen.astype(np.float32), 2)).clip(0)
 
 
 def filling_variance(embed: Callable[[Floats], Floats], maps: Floats, seen: Array) -> Doubles:

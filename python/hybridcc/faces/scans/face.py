@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+import scipy
 
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.scans import grid
@@ -36,7 +36,7 @@ class Face:
     def symmetry_profile(self) -> Doubles:
         """Where the plane of symmetry cuts the face: a point every half millimetre of height."""
         y = np.arange(grid.YS[1], grid.YS[-2], 0.5, dtype=np.float64)
-        z = CubicSpline(grid.YS, self.depth[:, len(grid.XS) // 2])(y)
+        z = scipy.interpolate.CubicSpline(grid.YS, self.depth[:, len(grid.XS) // 2])(y)
         return np.column_stack([np.zeros_like(y), y, z])
 
     @cached_property

@@ -6,7 +6,6 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Floats
@@ -16,11 +15,11 @@ from hybridcc.faces.scans.aligner import Alignment, aligner
 from hybridcc.faces.scans.anatomy import bump, upper_face
 from hybridcc.faces.scans.cloud import Cloud
 from hybridcc.faces.scans.face import Face
-from hybridcc.faces.scans.template import STIFFNESS, finder
+from hybridcc.faces.scans.finder import STIFFNESS, finder
 
 UNITS = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 
-_USUAL = [1.0, 10.0, 1000.0]
+_COMMON_UNITS = [1.0, 10.0, 1000.0]
 _FARTHEST_MM = 20_000
 # The aligner's confidence that ends a search, and the least that will do when all has been tried.
 _CLEAR, _PLAUSIBLE = 0.9, 0.5
@@ -33,6 +32,9 @@ _SPACING_MM = 2.2  # Closer points are averaged.
 
 _UPPER_FACE, _NOSE = upper_face(grid.X, grid.Y), bump(grid.X, grid.Y, 0, 10, 8, 14)
 _WHOLE = grid.CENTRAL & (grid.Y < 60)
+_BAND_UP, _BAND_ACROSS = (
+    np.tri(n, k=6, dtype="f4") - np.tri(n, k=-7, dtype="f4") for n in grid.SHAPE
+)
 
 _Search = tuple[Cloud, float, tuple[int, int]]
 
@@ -63,11 +65,13 @@ def locate(points: Array, units: str | float | None = None) -> Face:
     Without it, millimetres, centimetres and metres are tried, and then any other scale.
     """
     whole = Cloud(points)
-    found = _best(_searches(whole, _USUAL if units is None else [mm_per_unit_of(units)]))
+    found = _best(_searches(whole, _COMMON_UNITS if units is None else [mm_per_unit_of(units)]))
     if units is None:
         scales = np.geomspace(260, 40, 9) / whole.radius
         found = found or _best((whole, float(scale), _MODEST) for scale in scales)
-        if found and not (found.mm_per_unit in _USUAL and abs(found.alignment.size - 1) < 0.2):
+        if found and not (
+            found.mm_per_unit in _COMMON_UNITS and abs(found.alignment.size - 1) < 0.2
+        ):
             found = _at_typical_size(found)
     if found is None or found.alignment.confidence < _PLAUSIBLE:
         raise NoFaceError(NO_FACE)
@@ -128,14 +132,19 @@ def _at_typical_size(found: _Found) -> _Found:
 
     for _ in range(4):
         found = rescaled(found, found.mm_per_unit / found.alignment.size)
-    usual = [unit for unit in _USUAL if 0.7 < found.mm_per_unit / unit < 1 / 0.7]
+    usual = [unit for unit in _COMMON_UNITS if 0.7 < found.mm_per_unit / unit < 1 / 0.7]
     return rescaled(found, usual[0]) if usual else found
+
+
+def _dilated(mask: Array) -> Array:
+    """By a square of 13 nodes."""
+    return _BAND_UP @ mask @ _BAND_ACROSS > 0
 
 
 def _coverage(seen: Array) -> float:
     """The share of the nose and of the upper face that one side or the other shows."""
     either = seen | seen[:, ::-1]
     # Holes with face all around them, as at the eyes and brows, are normal.
-    bridged = ndimage.grey_closing(either, 13)
+    bridged = ~_dilated(~_dilated(either))
     shares = [np.average(bridged, weights=part) for part in (_UPPER_FACE, _NOSE)]
     return float(min(*shares, *(np.average(either, weights=p) / 0.78 for p in (_NOSE, _WHOLE))))

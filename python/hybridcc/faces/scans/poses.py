@@ -1,9 +1,10 @@
 """A pose is four rows: the face's axes x, y and z and its origin, in a scan's millimetres."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from hybridcc.arrays import Array, Floats
+from hybridcc.faces.scans.rotations import from_rotation_vectors
 
 # A motion is six numbers in millimetres: a turn about the pivot, times the lever, and a shift.
 _PIVOT, _LEVER_MM = np.array([0, 10, -30], np.float32), 50
@@ -26,12 +27,12 @@ def relative(poses: Array, frames: Array) -> Floats:
 
 
 def moved(poses: Array, motions: Array) -> Floats:
-    axes = Rotation.from_rotvec(motions[:, :3] / _LEVER_MM).as_matrix().mT
+    axes = from_rotation_vectors(motions[:, :3] / _LEVER_MM).mT
     return nested(_pose(axes, (motions[:, 3:6] + _PIVOT - _PIVOT @ axes)[:, None]), poses)
 
 
 def motions_between(poses: Array, goals: Array) -> Floats:
     """The inverse of `moved`."""
     axes, origins = np.split(relative(goals, poses), [3], axis=1)
-    turns = Rotation.from_matrix(axes.mT).as_rotvec() * _LEVER_MM
+    turns = scipy.spatial.transform.Rotation.from_matrix(axes.mT).as_rotvec() * _LEVER_MM
     return np.hstack([turns, origins[:, 0] - _PIVOT + _PIVOT @ axes], dtype=np.float32)

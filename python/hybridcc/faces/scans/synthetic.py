@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import RectBivariateSpline
-from scipy.spatial.transform import Rotation
+import scipy
 
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.faces.scans import grid
@@ -36,10 +35,12 @@ def synthetic_scan(
     if posed:
         dx, dy, dz = (0.2 * motion for motion in expressions(1, rng))
         depth = (warp(depth[None], dx, dy) + dz)[0]
-    surface = RectBivariateSpline(grid.YS, grid.XS, depth)
+    surface = scipy.interpolate.RectBivariateSpline(grid.YS, grid.XS, depth)
     ys, xs = (np.arange(a[0] + rng.random(), a[-1], spacing_mm) for a in (grid.YS, grid.XS))
     x, y = np.meshgrid(xs, ys)
-    turn = Rotation.from_euler("yxz", rng.uniform(-1, 1, 3) * [30, 15, 15] * posed, degrees=True)
+    turn = scipy.spatial.transform.Rotation.from_euler(
+        "yxz", rng.uniform(-1, 1, 3) * [30, 15, 15] * posed, degrees=True
+    )
     normals = np.dstack([-surface(ys, xs, dy=1), -surface(ys, xs, dx=1), np.ones_like(x)])
     visible: Array = (normals @ turn.as_matrix()[2] > 0.1) & (sideways(x, y) < 0.98)
     for at_x, at_y in rng.uniform(-60, 60, (4, 2)):

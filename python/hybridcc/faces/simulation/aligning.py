@@ -15,8 +15,8 @@ from hybridcc.arrays import Floats
 from hybridcc.cascade.local import Descent, Plan, Tower
 from hybridcc.faces.scans import aligner
 from hybridcc.faces.scans.aligner import LOG_SIZE, LOGIT, MOTION, MOTION_MM
+from hybridcc.faces.scans.finder import finder
 from hybridcc.faces.scans.poses import motions_between, moved, nested
-from hybridcc.faces.scans.template import finder
 from hybridcc.faces.simulation.heads import read_heads
 from hybridcc.faces.simulation.people import Person
 from hybridcc.faces.simulation.population import Population, true_pose

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hybridcc.arrays import Floats
+from hybridcc.faces.scans.finder import STIFFNESS, finder
 from hybridcc.faces.scans.poses import relative
-from hybridcc.faces.scans.template import STIFFNESS, finder
 from hybridcc.faces.simulation.heads import HeadModel, procedural_heads
 from hybridcc.faces.simulation.people import Person
 from hybridcc.faces.simulation.scenes import scan_head

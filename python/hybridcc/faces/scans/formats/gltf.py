@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.scans.formats.limits import check_length, check_points, check_scene
+from hybridcc.faces.scans.rotations import from_quaternions
 
 _Json = dict[str, Any]
 
@@ -104,7 +104,7 @@ def _placement(node: _Json) -> Array:
     if "matrix" in node:
         return np.reshape(node["matrix"], (4, 4), order="F")
     matrix = np.eye(4)
-    rotation = Rotation.from_quat(node.get("rotation", (0, 0, 0, 1))).as_matrix()
+    rotation = from_quaternions(node.get("rotation", (0, 0, 0, 1)))
     matrix[:3, :3] = rotation * node.get("scale", 1)
     matrix[:3, 3] = node.get("translation", 0)
     return matrix

@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hybridcc.arrays import Array
 from hybridcc.faces.errors import NoFaceError
 from hybridcc.faces.scans.formats.limits import MOST_BYTES, check_bytes, check_points, check_scene
 from hybridcc.faces.scans.formats.vrml_syntax import Node, parse
+from hybridcc.faces.scans.rotations import from_rotation_vectors
 
 _SHAPES = b"IndexedFaceSet", b"PointSet"
 _VRML1_TRANSFORMS = b"Transform", b"Translation", b"Rotation", b"Scale", b"MatrixTransform"
@@ -26,9 +26,7 @@ def _placement(node: Node, scale: Array) -> Array:
 
     def turn(name: bytes) -> Array:
         *axis, angle = node.numbers(name, 0, 0, 1, 0)
-        return Rotation.from_rotvec(
-            np.multiply(axis, angle / (np.linalg.norm(axis) or 1))
-        ).as_matrix()
+        return from_rotation_vectors(np.multiply(axis, angle / (np.linalg.norm(axis) or 1)))
 
     frame, centre = turn(b"scaleOrientation"), node.numbers(b"center", 0, 0, 0)
     linear = turn(b"rotation") @ frame @ np.diag(scale) @ frame.T

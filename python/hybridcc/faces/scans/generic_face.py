@@ -1,20 +1,18 @@
-"""A generic face, in the form that the native search needs."""
+"""Tabulates the generic face for the native search. Run it after changing anatomy.py.
 
-from functools import cache
+Usage: python -m hybridcc.faces.scans.generic_face
+"""
+
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from hybridcc import _core
 from hybridcc.arrays import Array
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import bump, generic_depth, rigidity, sideways, upper_face
+from hybridcc.faces.scans.finder import CORNER, FILE, SHAPE, VOXEL_MM
 
-STIFFNESS = 0.1  # Of the spline that is bent to a scan.
-
-_VOXEL_MM = 2.0
-_CORNER = (-84.0, -96.0, -84.0)
-_SHAPE = (84, 100, 54)
 _REACH_MM = 22
 
 
@@ -27,15 +25,14 @@ def _normals(x: Array, y: Array) -> Array:
 
 def _nearest_samples(points: Array, inner: Array) -> Array:
     """For each voxel the nearest sample; -1 if that is far away, or on the rim."""
-    owner = np.full(_SHAPE, -1, np.int16)
-    voxels = ((points - _CORNER) / _VOXEL_MM).astype(int)
+    owner = np.full(SHAPE, -1, np.int16)
+    voxels = ((points - CORNER) / VOXEL_MM).astype(int)
     owner[tuple(voxels.T)] = np.where(inner, np.arange(len(points)), -2)
-    distance, source = ndimage.distance_transform_edt(owner == -1, _VOXEL_MM, return_indices=True)
+    distance, source = ndimage.distance_transform_edt(owner == -1, VOXEL_MM, return_indices=True)
     return np.where(distance < _REACH_MM, np.maximum(owner[tuple(source)], -1), -1).astype(np.int16)
 
 
-@cache
-def finder() -> _core.FaceFinder:
+def tables() -> dict[str, Any]:
     x, y = (axis.ravel() for axis in np.meshgrid(np.arange(-69, 70, 1.0), np.arange(-80, 90, 1.0)))
     on_face = sideways(x, y) < 0.9
     x, y = x[on_face], y[on_face]
@@ -43,17 +40,16 @@ def finder() -> _core.FaceFinder:
     inner = (sideways(x, y) < 0.86) & (y > -77) & (y < 86)
     telling = 0.3 + 0.7 * upper_face(x, y) + 2 * bump(x, y, 0, 8, 16, 24)
     trust = _normals(grid.X, grid.Y)[..., 2] ** 2 * (sideways(grid.X, grid.Y) < 0.95)
-    return _core.FaceFinder(
-        points=points.astype(np.float32),
-        normals=_normals(x, y).astype(np.float32),
-        telling=telling.astype(np.float32),
-        rigid=rigidity(x, y).astype(np.float32),
-        nearest=_nearest_samples(points, inner).ravel(),
-        shape=_SHAPE,
-        corner=_CORNER,
-        voxel=_VOXEL_MM,
-        depth=generic_depth(grid.X, grid.Y).astype(np.float32),
-        trust=trust.astype(np.float32),
-        bottom=float(grid.YS[0]),
-        step=grid.STEP_MM,
-    )
+    return {
+        "points": points.astype(np.float32),
+        "normals": _normals(x, y).astype(np.float32),
+        "telling": telling.astype(np.float32),
+        "rigid": rigidity(x, y).astype(np.float32),
+        "nearest": _nearest_samples(points, inner).ravel(),
+        "depth": generic_depth(grid.X, grid.Y).astype(np.float32),
+        "trust": trust.astype(np.float32),
+    }
+
+
+if __name__ == "__main__":
+    np.savez_compressed(FILE, **tables())

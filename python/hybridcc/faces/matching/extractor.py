@@ -1,4 +1,4 @@
-"""What scans, photos and both together supply: a space in which a person's faces lie close."""
+"""What scans, photos and both together supply: vectors that lie close for one person."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeVar
@@ -14,7 +14,7 @@ T = TypeVar("T", Faces, Floats)
 _CHUNK = 64
 
 
-class Space(Protocol):
+class Extractor(Protocol):
     def __call__(self, faces: Faces) -> Floats:
         """A vector for each face."""
 
@@ -29,7 +29,7 @@ class Space(Protocol):
 
 
 class Learned(NamedTuple):
-    space: Space
+    extractor: Extractor
     scorer: Scorer
 
 
