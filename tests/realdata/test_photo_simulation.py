@@ -11,7 +11,14 @@ from hybridcc.faces.photos.poses import motions_between, moved
 from hybridcc.faces.simulation import photo_aligning
 from hybridcc.faces.simulation.heads import procedural_heads, read_heads
 from hybridcc.faces.simulation.photographs import Photographer
-from hybridcc.parallel import Workers
+from hybridcc.parallel import Workers, one_blas_thread
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _as_in_make_weights():
+    """On these small matrices, BLAS's other threads only spin."""
+    with one_blas_thread():
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,30 @@
 """Real faces in photos."""
 
+from functools import cache
+from pathlib import Path
+
 import numpy as np
+import pytest
 from PIL import Image
 
 from bench.datasets import DATA, dlib_models, orl_files, photo_files, yale_files
 from bench.photos import open_set
-from hybridcc.faces import FaceRecognizer, evaluate
+from hybridcc.faces import FaceRecognizer, evaluate, reader
 from hybridcc.faces.sources import Finder
 from support import refusal
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _find_each_face_once():
+    """Several tests have the same files of ORL as their probes."""
+    portraits, remembered = reader.portraits, cache(reader.portraits)
+
+    def shared(source, *options):
+        return (remembered if isinstance(source, Path) else portraits)(source, *options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reader, "portraits", shared)
+        yield
 
 
 def test_orl_from_one_picture_each():

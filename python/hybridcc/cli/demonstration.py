@@ -4,10 +4,11 @@ from pathlib import Path
 
 from hybridcc.cli import faces
 from hybridcc.cli.job import Job
+from hybridcc.faces.embedding.training import least_people
 from hybridcc.faces.scans.synthetic import write_person
 from hybridcc.io.outputs import DATABASE, EMBEDDER, Kind, has_mark
 
-_SIMULATED, _ENROLLED, _STRANGERS = 300, 40, 20
+_SIMULATED, _ENROLLED, _STRANGERS = 64, 40, 20
 _MARKER = ".hybridcc-demo"
 _SCAN = Kind("synthetic scan", has_mark(b"comment https://github.com/mikedh/trimesh\n"))
 
@@ -32,7 +33,8 @@ def run(job: Job, folder: Path) -> None:
                 f"{database}: {own[0]!r} is enrolled in it, and would be lost; "
                 "choose another folder with --output, or pass --force"
             )
-    faces.train(job, small, given | {"people": _SIMULATED, "blocks": 1})
+    people_to_simulate = max(_SIMULATED, least_people(job.comm.size))
+    faces.train(job, small, given | {"people": people_to_simulate, "blocks": 1})
     job.note("the built-in embedder was grown the same way, for longer, and does the rest")
     with job.comm.together(), job.working(f"writing scans of synthetic people to {folder}"):
         for person in range(_ENROLLED + _STRANGERS)[job.comm.rank :: job.comm.size]:
