@@ -74,6 +74,7 @@ add_library(engine STATIC
   csrc/nn/inputs.cpp
   csrc/nn/local.cpp
   csrc/nn/radial.cpp
+  csrc/nn/scaler.cpp
   csrc/pictures/lbp.cpp
   csrc/pictures/picture.cpp
   csrc/trees/boost.cpp

@@ -24,6 +24,12 @@ simd::Loss::Kind loss_kind(const std::string& name) {
   throw std::invalid_argument("unknown loss " + name);
 }
 
+nn::Expansion expansion(const py::array& wiring, const py::array& constants,
+                        const py::array& values) {
+  return {view<const std::int64_t>(wiring), view<const double>(constants),
+          view<const double>(values)};
+}
+
 // Calls call(view) with floats or quantised rows.
 template <class Call>
 void with_values(const py::array& values, Call call) {
@@ -68,29 +74,36 @@ void bind_inputs(py::module_& m) {
       "expand",
       [](const Engine& e, py::array table, py::array wiring, py::array constants, py::array values,
          py::array folds, py::array out) {
-        const nn::Expansion expansion{view<const std::int64_t>(wiring),
-                                      view<const double>(constants), view<const double>(values)};
         with_table(table, [&]<class T>(View<const T> cells) {
-          without_gil(nn::expand<T>, e.context, cells, expansion, span<const std::uint8_t>(folds),
-                      view<double>(out));
+          without_gil(nn::expand<T>, e.context, cells, expansion(wiring, constants, values),
+                      span<const std::uint8_t>(folds), view<double>(out));
         });
       },
       "engine"_a, "table"_a, "wiring"_a, "constants"_a, "values"_a, "folds"_a, "out"_a);
+  py::class_<nn::Scaler>(m, "Scaler")
+      .def(py::init([](py::array centre, py::array gain, py::array low, py::array high,
+                       Index columns,
+                       std::optional<std::tuple<py::array, py::array, py::array>> features) {
+             return nn::Scaler(
+                 span<const double>(centre), span<const double>(gain), span<const float>(low),
+                 span<const float>(high), columns,
+                 features ? std::optional(std::apply(expansion, *features)) : std::nullopt);
+           }),
+           "centre"_a, "gain"_a, "low"_a, "high"_a, "columns"_a, "features"_a = py::none(),
+           py::keep_alive<1, 7>());
   m.def(
       "standardise",
-      [](const Engine& e, py::array table, py::array centre, py::array gain, py::array low,
-         py::array high, py::array axes, py::array correction, py::array out) {
-        const nn::Scaling scaling{span<const double>(centre), span<const double>(gain),
-                                  span<const float>(low),     span<const float>(high),
-                                  view<const float>(axes),    view<const float>(correction)};
+      [](const Engine& e, py::array table, const nn::Scaler& scaler, py::array folds,
+         py::array axes, py::array correction, py::array out) {
+        const nn::Whitening whitening{view<const float>(axes), view<const float>(correction)};
         with_table(table, [&]<class T>(View<const T> values) {
           with_values(out, [&]<class Out>(View<Out> scaled) {
-            without_gil(nn::standardise<T, Out>, e.kernels, e.context, values, scaling, scaled);
+            without_gil(nn::standardise<T, Out>, e.kernels, e.context, values, scaler,
+                        span<const std::uint8_t>(folds), whitening, scaled);
           });
         });
       },
-      "engine"_a, "table"_a, "centre"_a, "gain"_a, "low"_a, "high"_a, "axes"_a, "correction"_a,
-      "out"_a);
+      "engine"_a, "table"_a, "scaler"_a, "folds"_a, "axes"_a, "correction"_a, "out"_a);
 }
 
 void bind_forward(py::module_& m) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/team.hpp"
 
@@ -21,7 +22,38 @@ struct Expansion {
   View<const double> constants, values;
 };
 
+struct Input {
+  std::int64_t kind, source, partner, start;
+  double slope, low, high, fill;
+};
+
+// For a table of so many `columns`.
+std::vector<Input> checked_inputs(const Expansion&, Index columns);
+
+// Works out some inputs. Neighbours that need no branches form a run: a table's columns in order,
+// or one column's bins or indicators. Any other input is a run of its own.
+class Runs {
+ public:
+  explicit Runs(std::span<const Input>);
+
+  Index size() const { return std::ssize(inputs_); }
+  template <class T>
+  void write(const T* cells, const double* values, double* out) const;
+
+ private:
+  struct Run {
+    Index first, count, advance;  // Each input's source is `advance` after the last one's.
+  };
+  bool extend(Run&, const Input& next) const;
+
+  std::vector<Input> inputs_;
+  std::vector<double> low_, high_, fill_;
+  std::vector<Run> runs_;
+};
+
 // `folds` has each row's fold, or is empty if all are in fold 0.
+void check_folds(std::span<const std::uint8_t> folds, Index rows, Index count);
+
 template <class T>
 void expand(const Context&, View<const T> table, const Expansion&,
             std::span<const std::uint8_t> folds, View<double> out);

@@ -69,6 +69,14 @@ void each_group(Team& team, Index width, Index lines_a_row, View<float> out, Fil
   });
 }
 
+// Appends the layer's values to those that it reads.
+void apply_layer(const simd::Kernels& kernels, const Layer& layer, View<float> values, Index rows,
+                 simd::Lookahead* ahead) {
+  const Panels& w = layer.weights;
+  kernels.apply({as_left(values), w.grid(), rows, w.rows, w.count, ahead}, layer.activation,
+                layer.gain.grid().data, layer.offset.grid().data, as_grid(values, 0, w.rows));
+}
+
 template <class Fill>
 void run_layers(const simd::Kernels& kernels, const Context& context, Index inputs,
                 Index lines_a_row, std::span<const Layer* const> layers, View<float> out,
@@ -77,12 +85,8 @@ void run_layers(const simd::Kernels& kernels, const Context& context, Index inpu
   Team team(context, flops * out.rows, ceil_div(out.rows, kGroup));
   each_group(team, width, lines_a_row, out, fill,
              [&](int, Range rows, View<float> values, simd::Lookahead* ahead) {
-               for (const Layer* layer : layers) {
-                 const Panels& w = layer->weights;
-                 kernels.apply({as_left(values), w.grid(), rows.size(), w.rows, w.count, ahead},
-                               layer->activation, layer->gain.grid().data,
-                               layer->offset.grid().data, as_grid(values, 0, w.rows));
-               }
+               for (const Layer* layer : layers)
+                 apply_layer(kernels, *layer, values, rows.size(), ahead);
              });
 }
 
@@ -94,14 +98,14 @@ struct Scaled {
   simd::Lookahead operator()(Range some, Range next, View<float> to, const void** lines) const {
     for (Index i = 0; i < some.size(); ++i) {
       to[i][0] = 1;
-      of_type<T>(kernels).scale(table[some.begin + i], columns, to[i] + 1);
+      scaler.apply(kernels, table[some.begin + i], to[i] + 1);
     }
     return lookahead(table, next, lines);
   }
 
   const simd::Kernels& kernels;
   View<const T> table;
-  const simd::Columns& columns;
+  const Scaler& scaler;
 };
 
 }  // namespace
@@ -119,29 +123,32 @@ void forward(const simd::Kernels& kernels, const Context& context, const Feature
 
 template <class T>
 void predict(const simd::Kernels& kernels, const Context& context, View<const T> table,
-             const simd::Columns& columns, std::span<const Layer* const> layers, View<float> out) {
-  require(out.rows == table.rows && columns.count == table.cols, "the table has the wrong shape");
-  const Scaled<T> scaled{kernels, table, columns};
-  run_layers(kernels, context, 1 + table.cols, scaled.lines_a_row(), layers, out, scaled);
+             const Scaler& scaler, std::span<const Layer* const> layers, View<float> out) {
+  require(out.rows == table.rows && scaler.columns() == table.cols,
+          "the table has the wrong shape");
+  const Scaled<T> scaled{kernels, table, scaler};
+  run_layers(kernels, context, 1 + scaler.inputs(), scaled.lines_a_row(), layers, out, scaled);
 }
 
 template <class T>
 void estimate(const simd::Kernels& kernels, const Context& context, View<const T> table,
-              const simd::Columns& columns, std::span<const RoundedLayer> layers, View<float> out,
-              std::span<float> steps) {
-  require(out.rows == table.rows && columns.count == table.cols && std::ssize(steps) == out.rows,
+              const Scaler& scaler, std::span<const RoundedLayer> hidden, const Layer& output,
+              View<float> out, std::span<float> steps) {
+  require(out.rows == table.rows && scaler.columns() == table.cols &&
+              std::ssize(steps) == out.rows && !hidden.empty(),
           "the table has the wrong shape");
   std::vector<const Layer*> exact;
-  for (const RoundedLayer& layer : layers) exact.push_back(layer.exact);
-  const auto [width, flops] = measure(1 + table.cols, exact, out.cols);
+  for (const RoundedLayer& layer : hidden) exact.push_back(layer.exact);
+  exact.push_back(&output);
+  const auto [width, flops] = measure(1 + scaler.inputs(), exact, out.cols);
   require(width <= kDeepestInt8, "there are too many inputs for bytes");
   Team team(context, flops * out.rows / 4, ceil_div(out.rows, kGroup));
   const Matrix<float> words = padded(team.size() * kGroup, width / 4 + 1);
-  const Scaled<T> scaled{kernels, table, columns};
+  const Scaled<T> scaled{kernels, table, scaler};
   each_group(team, width, scaled.lines_a_row(), out, scaled,
              [&](int thread, Range rows, View<float> values, simd::Lookahead* ahead) {
                float* const own_steps = steps.data() + rows.begin;
-               for (const RoundedLayer& layer : layers) {
+               for (const RoundedLayer& layer : hidden) {
                  const Index count = layer.exact->weights.rows - 1, units = layer.words.cols;
                  // What follows a row's bytes meets weights of zero.
                  for (Index i = 0; i < rows.size(); ++i) {
@@ -162,19 +169,18 @@ void estimate(const simd::Kernels& kernels, const Context& context, View<const T
                    for (Index j = 0; j < units; ++j) row[j] = row[j] * gain[j] + offset[j];
                  }
                }
+               apply_layer(kernels, output, values, rows.size(), ahead);
              });
 }
 
-template void predict(const simd::Kernels&, const Context&, View<const float>, const simd::Columns&,
+template void predict(const simd::Kernels&, const Context&, View<const float>, const Scaler&,
                       std::span<const Layer* const>, View<float>);
-template void predict(const simd::Kernels&, const Context&, View<const double>,
-                      const simd::Columns&, std::span<const Layer* const>, View<float>);
-template void estimate(const simd::Kernels&, const Context&, View<const float>,
-                       const simd::Columns&, std::span<const RoundedLayer>, View<float>,
-                       std::span<float>);
-template void estimate(const simd::Kernels&, const Context&, View<const double>,
-                       const simd::Columns&, std::span<const RoundedLayer>, View<float>,
-                       std::span<float>);
+template void predict(const simd::Kernels&, const Context&, View<const double>, const Scaler&,
+                      std::span<const Layer* const>, View<float>);
+template void estimate(const simd::Kernels&, const Context&, View<const float>, const Scaler&,
+                       std::span<const RoundedLayer>, const Layer&, View<float>, std::span<float>);
+template void estimate(const simd::Kernels&, const Context&, View<const double>, const Scaler&,
+                       std::span<const RoundedLayer>, const Layer&, View<float>, std::span<float>);
 
 template <class Out>
 void freeze(const simd::Kernels& kernels, const Context& context, const Features& features,

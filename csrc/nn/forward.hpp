@@ -3,6 +3,7 @@
 
 #include "base/team.hpp"
 #include "nn/features.hpp"
+#include "nn/scaler.hpp"
 
 namespace hybridcc::nn {
 
@@ -22,7 +23,7 @@ void forward(const simd::Kernels&, const Context&, const Features&, RowNumbers r
 
 // Like `forward`, on rows of floats or doubles that are scaled on the way.
 template <class T>
-void predict(const simd::Kernels&, const Context&, View<const T> table, const simd::Columns&,
+void predict(const simd::Kernels&, const Context&, View<const T> table, const Scaler&,
              std::span<const Layer* const> layers, View<float> out);
 
 // A layer with its weights rounded for int8 products.
@@ -35,11 +36,12 @@ struct RoundedLayer {
   Matrix<std::int32_t> sums;
 };
 
-// Like `predict`, but roughly, with int8 products. Each row's error is in proportion to its entry
-// of `steps`: the coarsest step to which its values were rounded.
+// Like `predict`, but roughly: the `hidden` layers multiply in int8. Each row's error is in
+// proportion to its entry of `steps`, the coarsest step to which its values were rounded.
 template <class T>
-void estimate(const simd::Kernels&, const Context&, View<const T> table, const simd::Columns&,
-              std::span<const RoundedLayer> layers, View<float> out, std::span<float> steps);
+void estimate(const simd::Kernels&, const Context&, View<const T> table, const Scaler&,
+              std::span<const RoundedLayer> hidden, const Layer& output, View<float> out,
+              std::span<float> steps);
 
 // One layer's values on rows `first` on, as floats or quantised rows. Unlike `forward`, this
 // multiplies in int8 if the features are quantised.

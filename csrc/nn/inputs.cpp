@@ -70,29 +70,29 @@ void add_moments(const simd::Kernels& kernels, const Context& context, View<cons
 
 template <class T, class Out>
 void standardise(const simd::Kernels& kernels, const Context& context, View<const T> table,
-                 const Scaling& scaling, View<Out> out) {
+                 const Scaler& scaler, std::span<const std::uint8_t> folds,
+                 const Whitening& whitening, View<Out> out) {
   constexpr bool kQuantised = !std::is_same_v<Out, float>;
-  const Index cols = table.cols;
-  require(std::ssize(scaling.centre) == cols && std::ssize(scaling.gain) == cols &&
-              std::ssize(scaling.low) == cols && std::ssize(scaling.high) == cols &&
-              scaling.axes.rows == cols && scaling.correction.cols == cols &&
-              scaling.axes.cols == scaling.correction.rows && out.rows == table.rows &&
+  const Index cols = scaler.inputs();
+  require(table.cols == scaler.columns() && whitening.axes.rows == cols &&
+              whitening.correction.cols == cols &&
+              whitening.axes.cols == whitening.correction.rows && out.rows == table.rows &&
               out.cols == cols + kQuantised,
           "the scaling or the output does not fit the table");
-  const simd::Columns columns{scaling.centre.data(), scaling.gain.data(), scaling.low.data(),
-                              scaling.high.data(), cols};
-  const Panels axes(scaling.axes), correction(scaling.correction);
+  check_folds(folds, table.rows, scaler.folds());
+  const Panels axes(whitening.axes), correction(whitening.correction);
   Team team(context, kFlopsAValue * table.rows * cols);
   const Matrix<float> scaled = padded(team.size() * kStrip, cols);
   const Matrix<float> along = padded(scaled.rows, axes.cols);
-  const Matrix<const void*> lines(team.size(), round_up(cols + 1, 8));
+  const Matrix<const void*> lines(team.size(), round_up(table.cols + 1, 8));
   team.run([&](int thread) {
     const Range rows = split(table.rows, thread, team.size(), kStrip);
     const Index mine = thread * kStrip;
     for (Index first = rows.begin; first < rows.end; first += kStrip) {
       const Index count = std::min(kStrip, rows.end - first);
       for (Index i = 0; i < count; ++i)
-        of_type<T>(kernels).scale(table[first + i], columns, scaled[mine + i]);
+        scaler.apply(kernels, table[first + i], scaled[mine + i],
+                     folds.empty() ? 0 : folds[first + i]);
       if (axes.cols > 0) {
         simd::Lookahead ahead = lookahead(
             table, {first + count, std::min(first + count + kStrip, rows.end)}, lines[thread]);
@@ -113,15 +113,15 @@ void standardise(const simd::Kernels& kernels, const Context& context, View<cons
   });
 }
 
-#define INSTANTIATE(T)                                                                           \
-  template void hash_rows(const simd::Kernels&, const Context&, View<const T>,                   \
-                          std::span<std::uint64_t>);                                             \
-  template void add_moments(const simd::Kernels&, const Context&, View<const T>,                 \
-                            std::span<const double>, std::span<const double>, View<double>);     \
-  template void standardise(const simd::Kernels&, const Context&, View<const T>, const Scaling&, \
-                            View<float>);                                                        \
-  template void standardise(const simd::Kernels&, const Context&, View<const T>, const Scaling&, \
-                            View<std::uint8_t>);
+#define INSTANTIATE(T)                                                                          \
+  template void hash_rows(const simd::Kernels&, const Context&, View<const T>,                  \
+                          std::span<std::uint64_t>);                                            \
+  template void add_moments(const simd::Kernels&, const Context&, View<const T>,                \
+                            std::span<const double>, std::span<const double>, View<double>);    \
+  template void standardise(const simd::Kernels&, const Context&, View<const T>, const Scaler&, \
+                            std::span<const std::uint8_t>, const Whitening&, View<float>);      \
+  template void standardise(const simd::Kernels&, const Context&, View<const T>, const Scaler&, \
+                            std::span<const std::uint8_t>, const Whitening&, View<std::uint8_t>);
 INSTANTIATE(float)
 INSTANTIATE(double)
 

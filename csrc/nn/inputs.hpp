@@ -6,18 +6,9 @@
 #include <span>
 
 #include "base/team.hpp"
-#include "simd/kernels.hpp"
+#include "nn/scaler.hpp"
 
 namespace hybridcc::nn {
-
-template <class T>
-const simd::RowKernels<T>& of_type(const simd::Kernels& kernels) {
-  if constexpr (std::is_same_v<T, float>) {
-    return kernels.floats;
-  } else {
-    return kernels.doubles;
-  }
-}
 
 // Lists the cache lines of some rows in `lines`, which needs an eighth as many places as they have
 // values.
@@ -41,17 +32,15 @@ void add_moments(const simd::Kernels&, const Context&, View<const T> table,
                  std::span<const double> weights, std::span<const double> origin,
                  View<double> moments);
 
-// z = (row − centre) · gain, kept between low and high, and then z + (z · axes) · correction.
-struct Scaling {
-  std::span<const double> centre, gain;
-  std::span<const float> low, high;
+// z + (z · axes) · correction.
+struct Whitening {
   View<const float> axes;        // columns × k, where k may be 0
   View<const float> correction;  // k × columns
 };
 
-// The output is floats, or quantised rows.
+// Scales and whitens. `folds` is as in `expand`. The output is floats, or quantised rows.
 template <class T, class Out>
-void standardise(const simd::Kernels&, const Context&, View<const T> table, const Scaling&,
-                 View<Out> out);
+void standardise(const simd::Kernels&, const Context&, View<const T> table, const Scaler&,
+                 std::span<const std::uint8_t> folds, const Whitening&, View<Out> out);
 
 }  // namespace hybridcc::nn

@@ -108,10 +108,10 @@ struct Int8Update {
   float *mean, *square, *top;
 };
 
-// z = (value − centre) · gain, kept between low and high. It is 0 for NaN.
+// z = (value − centre) · gain, or `gap` if that is NaN, kept between low and high.
 struct Columns {
   const double *centre, *gain;
-  const float *low, *high;
+  const float *low, *high, *gap;
   Index count;
 };
 

@@ -12,7 +12,7 @@ void scale(const T* row, const Columns& columns, float* out) {
 #pragma omp simd
   for (Index j = 0; j < c.count; ++j) {
     const float z = float((row[j] - c.centre[j]) * c.gain[j]), low = c.low[j], high = c.high[j];
-    const float known = z == z ? z : 0, capped = known < high ? known : high;
+    const float gap = c.gap[j], known = z == z ? z : gap, capped = known < high ? known : high;
     out[j] = capped > low ? capped : low;
   }
 }

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "nn/inputs.hpp"
-
 namespace hybridcc::trees {
 namespace {
 
@@ -157,27 +155,27 @@ void add_binned(const simd::Kernels& kernels, const Context& context, const Tree
 
 template <class T>
 void add_scaled(const simd::Kernels& kernels, const Context& context, const Trees& trees,
-                const Bins& bins, View<const T> table, const simd::Columns& columns,
-                View<float> out) {
-  require(out.rows == table.rows && columns.count == table.cols, "the table has the wrong shape");
+                const Bins& bins, View<const T> table, const nn::Scaler& scaler, View<float> out) {
+  require(out.rows == table.rows && scaler.columns() == table.cols,
+          "the table has the wrong shape");
   Team team(
       context,
       out.rows * (kFlopsATree * trees.leaves.rows * trees.outputs() + kFlopsABin * bins.cuts.rows),
       ceil_div(out.rows, kTile));
   const Index group = std::min(kTile, out.rows);
-  const Matrix<float> scaled(team.size() * group, table.cols);
+  const Matrix<float> scaled(team.size() * group, scaler.inputs());
   add_tiles(
       kernels, team, trees, bins.cuts.rows, out, [&](int thread, Range some, std::uint8_t* tile) {
         const View<float> mine{scaled[thread * group], some.size(), scaled.cols, scaled.stride};
         for (Index i = 0; i < some.size(); ++i)
-          nn::of_type<T>(kernels).scale(table[some.begin + i], columns, mine[i]);
+          scaler.apply(kernels, table[some.begin + i], mine[i]);
         bins.fill_tile(kernels, mine, tile);
       });
 }
 
 template void add_scaled(const simd::Kernels&, const Context&, const Trees&, const Bins&,
-                         View<const float>, const simd::Columns&, View<float>);
+                         View<const float>, const nn::Scaler&, View<float>);
 template void add_scaled(const simd::Kernels&, const Context&, const Trees&, const Bins&,
-                         View<const double>, const simd::Columns&, View<float>);
+                         View<const double>, const nn::Scaler&, View<float>);
 
 }  // namespace hybridcc::trees

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/team.hpp"
-#include "simd/kernels.hpp"
+#include "nn/scaler.hpp"
 
 namespace hybridcc::trees {
 
@@ -49,6 +49,6 @@ void add_binned(const simd::Kernels&, const Context&, const Trees&, View<const s
 // The same for a table of floats or doubles, which is scaled and binned on the way.
 template <class T>
 void add_scaled(const simd::Kernels&, const Context&, const Trees&, const Bins&,
-                View<const T> table, const simd::Columns&, View<float> out);
+                View<const T> table, const nn::Scaler&, View<float> out);
 
 }  // namespace hybridcc::trees

@@ -45,15 +45,20 @@ class Forest:
         n_inputs: int,
     ) -> None: ...
 
-class Predictor:
+class Scaler:
     def __init__(
         self,
         centre: Doubles,
         gain: Doubles,
         low: Floats,
         high: Floats,
-        layers: tuple[Layer, ...],
-        forest: Forest | None = None,
+        columns: int,
+        features: tuple[Indices, Doubles, Doubles] | None = None,
+    ) -> None: ...
+
+class Predictor:
+    def __init__(
+        self, scaler: Scaler, layers: tuple[Layer, ...], forest: Forest | None = None
     ) -> None: ...
     def run(self, engine: Engine, table: Floats | Doubles) -> Floats: ...
     def estimate(self, engine: Engine, table: Floats | Doubles, steps: Floats) -> Floats: ...
@@ -281,10 +286,8 @@ def expand(
 def standardise(
     engine: Engine,
     table: Floats | Doubles,
-    centre: Doubles,
-    gain: Doubles,
-    low: Floats,
-    high: Floats,
+    scaler: Scaler,
+    folds: NDArray[np.uint8],
     axes: Floats,
     correction: Floats,
     out: Values,

@@ -14,6 +14,7 @@ Indices = NDArray[np.int64]
 # Scaled rows: float32, or int8 with an offset of 128, and one more byte for an exponent.
 Values = NDArray[Any]
 
+UNBOUNDED = 1e150  # In place of infinity, which a model file does not hold.
 _CHUNK_VALUES = 1 << 22
 
 
@@ -40,31 +41,28 @@ def columns_of(values: Values) -> int:
     return values.shape[1] - int(values.dtype == np.uint8)
 
 
+def is_native(table: Array) -> bool:
+    flags, dtype = table.flags, table.dtype
+    return dtype.char in "fd" and dtype.isnative and flags.c_contiguous and flags.aligned
+
+
 def native(table: Array) -> Array:
     """As C-contiguous floats or doubles, copied only if it is not that already."""
-    if (
-        table.dtype.char in "fd"
-        and table.dtype.isnative
-        and table.flags.c_contiguous
-        and table.flags.aligned
-    ):
+    if is_native(table):
         return table
     dtype = np.float32 if np.can_cast(table.dtype, np.float32) else np.float64
     return np.require(table, dtype, ["C", "A"])
 
 
-def chunks(table: Rows, part: slice = slice(None)) -> Iterator[tuple[slice, Array]]:
-    first, last, _ = part.indices(len(table))
-    for run in spans(last - first, table.shape[1]):
-        rows = slice(first + run.start, min(first + run.stop, last))
-        yield rows, native(table[rows])
-
-
-def chosen_chunks(table: Rows, chosen: Indices) -> Iterator[tuple[slice, Array]]:
-    """Like ``chunks(table[chosen])``, but each is gathered late, and fits a core's cache."""
-    step = max(1, _CHUNK_VALUES // 16 // table.shape[1])
-    runs = (slice(start, start + step) for start in range(0, len(chosen), step))
-    return ((run, native(table[chosen[run]])) for run in runs)
+def chunks(table: Rows, rows: Indices | slice = slice(None)) -> Iterator[tuple[slice, Array]]:
+    """Runs of ``table[rows]``, with their places in it. Gathered ones fit a core's cache."""
+    if isinstance(rows, slice):
+        first, last, _ = rows.indices(len(table))
+        for run in spans(last - first, table.shape[1]):
+            yield run, native(table[first + run.start : min(first + run.stop, last)])
+    else:
+        for run in spans(len(rows), 16 * table.shape[1]):
+            yield run, native(table[rows[run]])
 
 
 def digest(*arrays: Array) -> str:

@@ -147,9 +147,8 @@ void test_threads_change_no_bit(const simd::Kernels& kernels) {
                pool, covariances);
     const Layer layer(u, Activation::gelu, {units.data, 1, 61, 61}, {units.data, 1, 61, 61});
     forward(kernels, context, job.features, job.rows, std::vector{&layer}, hidden);
-    standardise<float, float>(
-        kernels, context, job.left,
-        {ones, ones, std::vector(397, -1.5f), std::vector(397, 1.5f), axes, correction}, scaled);
+    const Scaler scaler(ones, ones, std::vector(397, -1.5f), std::vector(397, 1.5f), 397);
+    standardise<float, float>(kernels, context, job.left, scaler, {}, {axes, correction}, scaled);
     const Matrix<double> moments(4, 397);
     add_moments<float>(kernels, context, job.left, row_weights, ones, moments);
 

@@ -13,6 +13,7 @@ import hybridcc
 from hybridcc import CascadeClassifier, CascadeRegressor, _core, load
 from hybridcc.cascade.layers import DenseLayer
 from hybridcc.cascade.losses import softmax
+from hybridcc.encoding.scaling import Scaler
 from hybridcc.parallel import single_engine
 from hybridcc.plots.model import draw
 from orders import orders
@@ -74,8 +75,8 @@ def test_the_network_kernel_against_the_rescale_rule(level, activation):
             np.c_[values, own],
             np.dstack([shares, shares @ layer.weights * secants[:, None]]),
         )
-    natives, ones = tuple(layer.native for layer in layers), np.ones(5)
-    found = _core.Predictor(0 * ones, ones, -9 * ones, 9 * ones, natives).attribute(
+    natives = tuple(layer.native for layer in layers)
+    found = _core.Predictor(Scaler.identity(5).native(5, None), natives).attribute(
         _core.Engine(level, 2), X
     )
     np.testing.assert_allclose(
@@ -94,7 +95,8 @@ def test_the_tree_kernel_against_shapleys_formula(classes):
 
     def worth(players):
         known = np.isin(np.arange(inputs.shape[1]), players)
-        return model.native.run(engine, np.where(known, inputs, scaler.centre))
+        at_inputs = model._predictor(scaler.native(len(known), None))
+        return at_inputs.run(engine, np.where(known, inputs, scaler.centre))
 
     for player in range(4):
         for size in range(4):

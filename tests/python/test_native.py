@@ -69,7 +69,8 @@ def test_standardising_keeps_detail_under_an_offset(level, axes):
     table, gain = rng.normal(1e12, 1, (13, 21)), rng.uniform(1, 2, 21)
     p, q, out = normal(rng, 21, axes), normal(rng, axes, 21), np.empty((13, 21), "f4")
     table[3, 5], ends = np.nan, (np.full(21, end, "f4") for end in (-1, 2))
-    _core.standardise(_core.Engine(level, 1), table, np.full(21, 1e12), gain, *ends, p, q, out)
+    scaler = _core.Scaler(np.full(21, 1e12), gain, *ends, 21)
+    _core.standardise(_core.Engine(level, 1), table, scaler, np.empty(0, "u1"), p, q, out)
     z = np.nan_to_num(np.clip((table - 1e12) * gain, -1, 2))
     np.testing.assert_allclose(out, z + z @ p @ q, atol=1e-4)
 

@@ -11,7 +11,7 @@ PROBES = 768  # Rows.
 _LEAST_ROWS = 8 * PROBES
 _LEAST_WEIGHTS, _MOST_WIDTH = 30_000, 100_000
 # Errors are sums of many roundings, so the probes' largest is over three deviations.
-_SAFETY = 2
+_SAFETY = 3
 _MOST_REPEATED = 0.35  # The share of the rows at which int8 no longer pays.
 
 
@@ -36,10 +36,10 @@ class Labeller:
         labeller = cls(predictor, _SAFETY * float((errors / steps).max()))
         return labeller if labeller._best(rough, steps)[1].mean() < _MOST_REPEATED else None
 
-    def best_classes(self, engine: _core.Engine, inputs: Array) -> Indices:
-        steps = np.empty(len(inputs), np.float32)
-        best, close = self._best(self.predictor.estimate(engine, inputs, steps), steps)
-        best[close] = self.predictor.run(engine, inputs[close]).argmax(axis=1)
+    def best_classes(self, engine: _core.Engine, rows: Array) -> Indices:
+        steps = np.empty(len(rows), np.float32)
+        best, close = self._best(self.predictor.estimate(engine, rows, steps), steps)
+        best[close] = self.predictor.run(engine, rows[close]).argmax(axis=1)
         return best
 
     def _best(self, outputs: Floats, steps: Floats) -> tuple[Indices, Array]:

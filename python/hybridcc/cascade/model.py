@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, native
+from hybridcc.arrays import Array, Doubles, Floats, is_native, native
 from hybridcc.cascade.explaining import Averages, Ownership, TrainingRows, adding_up, centred
 from hybridcc.cascade.forest import Forest
 from hybridcc.cascade.labelling import PROBES, Labeller, may_pay
@@ -17,6 +17,7 @@ from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.network import Network
 from hybridcc.cascade.trends import Trends
 from hybridcc.encoding.encoder import InputEncoder, Slots
+from hybridcc.encoding.scaling import Scaler
 from hybridcc.encoding.targets import Targets
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
 from hybridcc.parallel.workers import Workers, map_rows, simd_levels, single_engine
@@ -61,7 +62,7 @@ class CascadeModel(Packed):
             "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}"
             + f", and {count(trees, 'tree')}" * bool(trees),
             "growth": str(self.parameters.get("growth")),
-            "weights": f"{self._n_weights:,}",
+            "weights": f"{self._hidden_weights + network.output.n_weights:,}",
             "stopped": STOP_REASONS[self.stop_reason],
         }
         if self.targets.classes is None:
@@ -98,22 +99,22 @@ class CascadeModel(Packed):
         """Their places among the classes."""
         slots, labeller = self.encoder.slots(X), None
         if len(slots) > 1 and may_pay(
-            len(slots), self._n_weights, self.network.width, simd_levels()[-1]
+            len(slots), self._hidden_weights, self.network.width, simd_levels()[-1]
         ):
             engine = Workers(None, n_threads).engine
             some = np.random.default_rng(0).integers(len(slots), size=PROBES)
-            labeller = Labeller.tried_on(self.native, engine, self._inputs(engine, slots[some]))
+            labeller = Labeller.tried_on(self.native, engine, native(slots[some]))
 
         def run(engine: _core.Engine, rows: Array) -> Array:
             if labeller:
-                return labeller.best_classes(engine, self._inputs(engine, rows))
+                return labeller.best_classes(engine, native(rows))
             return self.outputs(engine, rows).argmax(axis=1)
 
         return self._map(Slots(slots), n_threads, run)
 
     @cached_property
-    def _n_weights(self) -> int:
-        return sum(layer.n_weights for layer in (*self.network.hidden, self.network.output))
+    def _hidden_weights(self) -> int:
+        return sum(layer.n_weights for layer in self.network.hidden)
 
     def predict_proba(self, X: Any, n_threads: int | None = None) -> Doubles:
         factor = self.inverse_temperature
@@ -131,10 +132,7 @@ class CascadeModel(Packed):
         cascade_graph(self).save(path)
 
     def outputs(self, engine: _core.Engine, slots: Array) -> Floats:
-        return self.native.run(engine, self._inputs(engine, slots))
-
-    def _inputs(self, engine: _core.Engine, slots: Array) -> Array:
-        return native(self.encoder.unscaled(engine, slots))
+        return self.native.run(engine, native(slots))
 
     def numbers(self, engine: _core.Engine, slots: Array) -> Doubles:
         values = self.targets.numbers(self.outputs(engine, slots))
@@ -151,14 +149,15 @@ class CascadeModel(Packed):
         return np.log(values.clip(1e-300)) if self.targets.logarithmic else values
 
     def _map(self, X: Any, n_threads: int | None, run: Any) -> Array:
-        widest = max(self.encoder.n_inputs, self.network.output.units)
-        return map_rows(run, self.encoder.slots(X), widest, n_threads)
+        slots = self.encoder.slots(X)
+        copied = 0 if is_native(slots) else slots.shape[1]
+        return map_rows(run, slots, max(copied, self.network.output.units), n_threads)
 
     def _explained(self, engine: _core.Engine, slots: Array) -> Doubles:
         means, scaler = self.averages.means, self.targets.scaler
         parts = self._contributions(engine, self._scaled(engine, slots))
         parts -= means
-        baseline = self.native.run(engine, self.encoder.scaler.centre[None]) + means.sum(axis=1)
+        baseline = self._outputs_at_mean + means.sum(axis=1)
         if scaler is None:
             factor, totals = self.inverse_temperature, centred(self.outputs(engine, slots))
             parts *= factor
@@ -185,6 +184,12 @@ class CascadeModel(Packed):
         return parts if self.targets.classes is None else centred(parts)
 
     @cached_property
+    def _outputs_at_mean(self) -> Floats:
+        n_inputs = self.encoder.n_inputs
+        at_inputs = self._predictor(Scaler.identity(n_inputs).native(n_inputs, None))
+        return at_inputs.run(single_engine(), np.zeros((1, n_inputs)))
+
+    @cached_property
     def _ownership(self) -> Ownership:
         return Ownership.of(self.encoder)
 
@@ -208,9 +213,12 @@ class CascadeModel(Packed):
 
     @cached_property
     def native(self) -> _core.Predictor:
+        encoder = self.encoder
+        return self._predictor(encoder.scaler.native(len(encoder.schema.slots), encoder.features))
+
+    def _predictor(self, scaler: _core.Scaler) -> _core.Predictor:
         trees = self.forest.native(self.encoder.n_inputs) if self.forest else None
-        natives = tuple(layer.native for layer in self.folded_layers())
-        return _core.Predictor(*self.encoder.scaler.kernel_arguments, natives, trees)
+        return _core.Predictor(scaler, tuple(layer.native for layer in self.folded_layers()), trees)
 
     def to_contents(self) -> Contents:
         own = {

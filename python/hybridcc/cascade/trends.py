@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hybridcc.arrays import Array, Doubles, Indices
+from hybridcc.arrays import UNBOUNDED, Array, Doubles, Indices
 from hybridcc.encoding.encoder import InputEncoder
-from hybridcc.encoding.scaling import UNBOUNDED
 from hybridcc.io.archive import checked
 
 _ROWS = 24  # Over which a trend is averaged.

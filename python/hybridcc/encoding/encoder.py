@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, Indices, Rows
+from hybridcc.arrays import UNBOUNDED, Array, Doubles, Floats, Indices, Rows
 from hybridcc.encoding import categorical
 from hybridcc.encoding.columns import Column, Schema
 from hybridcc.encoding.examples import Examples
@@ -14,7 +14,7 @@ from hybridcc.encoding.features import LOOKUP, RAMP, Expanded, Feature, Features
 from hybridcc.encoding.frames import as_frame
 from hybridcc.encoding.numeric import numeric_features
 from hybridcc.encoding.rows import Sample
-from hybridcc.encoding.scaling import UNBOUNDED, Moments, Scaler
+from hybridcc.encoding.scaling import Moments, Scaler
 from hybridcc.io.archive import Contents
 from hybridcc.parallel import Workers
 

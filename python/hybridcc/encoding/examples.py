@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridcc.arrays import Array, Doubles, digest
+from hybridcc.arrays import UNBOUNDED, Array, Doubles, digest
 from hybridcc.encoding import categorical
 from hybridcc.encoding.columnar import Columnar
 from hybridcc.encoding.columns import Schema, as_text
@@ -23,7 +23,6 @@ from hybridcc.encoding.rows import (
     repeats_by_nature,
     row_keys,
 )
-from hybridcc.encoding.scaling import UNBOUNDED
 from hybridcc.encoding.targets import Targets, find_classes, label_codes
 from hybridcc.parallel import Communicator, Workers
 from hybridcc.wording import count

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Indices, Rows, native
-from hybridcc.encoding.scaling import UNBOUNDED
+from hybridcc.arrays import UNBOUNDED, Array, Doubles, Indices, Rows, native
 from hybridcc.io.archive import checked
 
 RAMP, INDICATOR, LOOKUP = range(3)
-_NO_FOLDS = np.empty(0, np.uint8)
+NO_FOLDS = np.empty(0, np.uint8)
 
 
 class Feature(NamedTuple):
@@ -55,7 +54,7 @@ class Features:
     def arrays(self) -> dict[str, Array]:
         return {f"features/{name}": array for name, array in vars(self).items()}
 
-    def expand(self, engine: _core.Engine, slots: Array, folds: Array = _NO_FOLDS) -> Doubles:
+    def expand(self, engine: _core.Engine, slots: Array, folds: Array = NO_FOLDS) -> Doubles:
         inputs = np.empty((len(slots), len(self)))
         _core.expand(engine, native(slots), self.wiring, self.constants, self.values, folds, inputs)
         return inputs

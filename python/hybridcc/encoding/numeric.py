@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from hybridcc.arrays import Array, Doubles, Rows, spans
+from hybridcc.arrays import UNBOUNDED, Array, Doubles, Rows, spans
 from hybridcc.encoding.features import INDICATOR, RAMP, Feature
 from hybridcc.encoding.rows import Sample, gather_first
-from hybridcc.encoding.scaling import UNBOUNDED, Moments
+from hybridcc.encoding.scaling import Moments
 from hybridcc.parallel import Workers, one_blas_thread
 
 _BINS_IF_SQUEEZED = 8

@@ -9,23 +9,23 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import (
+    UNBOUNDED,
     Array,
     Doubles,
     Floats,
     Indices,
     Rows,
     Values,
-    chosen_chunks,
     chunks,
     empty_values,
     native,
     spans,
 )
+from hybridcc.encoding.features import NO_FOLDS, Expanded, Features
 from hybridcc.encoding.rows import Sample
 from hybridcc.io.archive import checked
 from hybridcc.parallel import Communicator, Workers
 
-UNBOUNDED = 1e150
 _LARGEST_INPUT = 1e12  # Far outside any training data, and small enough that no layer overflows.
 
 
@@ -127,13 +127,16 @@ class Scaler:
         low, high = ends.clip(-_LARGEST_INPUT, _LARGEST_INPUT).astype(np.float32)
         return self.centre, self.gain, low, high
 
+    def native(self, n_slots: int, features: Features | None) -> _core.Scaler:
+        """It reads slots, and derives the `features` on the way. It does not whiten."""
+        arrays = features and (features.wiring, features.constants, features.values)
+        return _core.Scaler(*self.kernel_arguments, n_slots, arrays or None)
+
     def apply_together(self, workers: Workers, table: Rows, int8: bool = False) -> Values:
         """`apply`, shared among the replicas."""
         scaled = empty_values(len(table), table.shape[1], int8)
         parts = workers.replicas.split(len(table))
-        mine = parts[workers.replicas.rank]
-        for rows, chunk in chunks(table, mine):
-            self._standardise(workers.engine, chunk, scaled[rows])
+        self._write(workers.engine, table, mine := parts[workers.replicas.rank], scaled[mine])
         workers.replicas.share_rows(scaled, parts)
         return scaled
 
@@ -142,12 +145,18 @@ class Scaler:
     ) -> Values:
         """Scale the table, or only its `chosen` rows."""
         scaled = empty_values(len(table if chosen is None else chosen), table.shape[1], int8)
-        for rows, chunk in chunks(table) if chosen is None else chosen_chunks(table, chosen):
-            self._standardise(engine, chunk, scaled[rows])
+        self._write(engine, table, slice(None) if chosen is None else chosen, scaled)
         return scaled
 
-    def _standardise(self, engine: _core.Engine, rows: Array, out: Values) -> None:
-        _core.standardise(engine, rows, *self.kernel_arguments, self.axes, self.correction, out)
+    def _write(self, engine: _core.Engine, table: Rows, rows: Indices | slice, out: Values) -> None:
+        features, folds = None, NO_FOLDS
+        if isinstance(table, Expanded):
+            table, features, folds = table.slots, table.features, table.folds[rows]
+        scaler = self.native(table.shape[1], features)
+        for run, chunk in chunks(table, rows):
+            _core.standardise(
+                engine, chunk, scaler, folds[run], self.axes, self.correction, out[run]
+            )
 
     def undo(self, scaled: Floats) -> Doubles:
         """The inverse of `apply`, for a scaler without axes."""

@@ -141,10 +141,10 @@ class Classifier(ClassifierMixin, Estimator):
         return self.encoder_.slots(X)
 
     def _outputs(
-        self, X: Any, run: Callable[[_core.Engine, Array], Array], width: int = 0
+        self, X: Any, run: Callable[[_core.Engine, Array], Array] | None = None, width: int = 0
     ) -> Array:
-        """What `run` gives on each row's inputs. It may hold `width` values for one."""
-        slots = self._slots(X)
+        """What `run`, by default the network, gives on each row. It may hold `width` values."""
+        slots, run = self._slots(X), run or self._run
 
         def on_slots(engine: _core.Engine, rows: Array) -> Array:
             return run(engine, self.encoder_.unscaled(engine, rows))

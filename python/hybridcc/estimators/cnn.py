@@ -11,8 +11,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Floats, spans
-from hybridcc.encoding.scaling import UNBOUNDED, Scaler
+from hybridcc.arrays import UNBOUNDED, Array, Floats, spans
+from hybridcc.encoding.scaling import Scaler
 from hybridcc.estimators.backprop import TRAINING_DOC, counts, random_weights
 from hybridcc.estimators.classifier import TrainingSet
 from hybridcc.estimators.constraints import (

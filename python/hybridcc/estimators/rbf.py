@@ -10,10 +10,9 @@ from scipy import linalg
 from sklearn.metrics.pairwise import euclidean_distances
 
 from hybridcc import _core
-from hybridcc.arrays import Array, Doubles, Floats, spans
+from hybridcc.arrays import UNBOUNDED, Array, Doubles, Floats, spans
 from hybridcc.cascade.layers import DenseLayer, Packed, run_layers
 from hybridcc.cascade.losses import calibrate
-from hybridcc.encoding.scaling import UNBOUNDED
 from hybridcc.estimators.classifier import Classifier, TrainingSet
 from hybridcc.estimators.constraints import (
     COMMON,

@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hybridcc.arrays import Array
+from hybridcc.arrays import UNBOUNDED, Array
 
 Metadata = dict[str, Any]
 Arrays = dict[str, Array]
-
-_UNBOUNDED = 1e150
 
 
 def upgrade(version: int, metadata: Metadata, arrays: Arrays) -> None:
@@ -55,7 +53,7 @@ def _model_from_1(metadata: Metadata, arrays: Arrays, folder: str) -> None:
     for scaler in f"{folder}inputs", f"{folder}targets":
         if (limit := arrays.pop(f"{scaler}/limit", None)) is not None:
             centre, gain = arrays[f"{scaler}/centre"], arrays[f"{scaler}/gain"]
-            reach = np.divide(limit, gain, np.full(len(gain), _UNBOUNDED), where=gain > 0)
+            reach = np.divide(limit, gain, np.full(len(gain), UNBOUNDED), where=gain > 0)
             arrays[f"{scaler}/low"], arrays[f"{scaler}/high"] = centre - reach, centre + reach
 
 
@@ -71,7 +69,7 @@ def _features_from_1(saved: list[Metadata]) -> tuple[list[Metadata], Arrays]:
         )
         columns.append({"name": column["name"], **kind})
         rows: list[list[float]] = [[0, code, code, 0] for code in range(len(categories or ()))]
-        constants += rows or [[0, -_UNBOUNDED, _UNBOUNDED, column["median"]]]
+        constants += rows or [[0, -UNBOUNDED, UNBOUNDED, column["median"]]]
         wiring += [[int(bool(rows)), slot, 0, 0]] * max(1, len(rows))
     return columns, {
         "wiring": np.array(wiring, np.int64),
