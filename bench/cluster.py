@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pyarrow import csv
 
 from bench import datasets, sections
@@ -124,7 +123,7 @@ def memory(seeds: range) -> None:
         large, small = Path(folder, "large"), Path(folder, "small.csv")
         make = datasets.DATA.parent / "tools/make_table.py"
         subprocess.run([sys.executable, make, large, "--millions", "5"], check=True)
-        _write_csv(small, 100)
+        datasets.write_hard_csv(small, 100)
         alone, shard = peak([], large), peak(mpirun(4), large, "--sharded")
         idle = peak(mpirun(4), small, "--sharded")
     print(f"one process {alone:.0f} MB; a rank of 4 {shard:.0f} MB, of which {idle:.0f} when idle")
@@ -134,7 +133,7 @@ def memory(seeds: range) -> None:
 def reading(seeds: range) -> None:
     """A CSV file of 500 MB, as `train` reads it and as pyarrow does."""
     with tempfile.TemporaryDirectory() as folder:
-        _write_csv(path := Path(folder, "table.csv"), 915_000)
+        datasets.write_hard_csv(path := Path(folder, "table.csv"), 915_000)
         readers = (
             partial(read_training_table, Request(path, ["target"])),
             partial(csv.read_csv, path),
@@ -146,11 +145,6 @@ def reading(seeds: range) -> None:
             times[seed, side] = time.perf_counter() - start
         ours, theirs = np.median(times, axis=0)
         print(f"{ours:.2f} s against {theirs:.2f}, {ours / theirs:.2f}×")
-
-
-def _write_csv(path: Path, rows: int) -> None:
-    X, y, *_ = datasets.hard(rows)
-    csv.write_csv(pa.table({f"x{i}": column for i, column in enumerate(X.T)} | {"target": y}), path)
 
 
 def kills(seeds: range) -> None:

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from PIL import Image
+from pyarrow import csv
 
 from hybridcc.arrays import Array
 
@@ -59,6 +61,11 @@ def hard(rows: int, part: int = 1) -> Split:
     """From make_table.py beside the data: five classes from a random deep network."""
     make = runpy.run_path(str(DATA.parent / "tools/make_table.py"))["rows"]
     return Split(*make(rows, part), *make(100_000, 0))
+
+
+def write_hard_csv(path: Path, rows: int) -> None:
+    X, y, *_ = hard(rows)
+    csv.write_csv(pa.table({f"x{i}": column for i, column in enumerate(X.T)} | {"target": y}), path)
 
 
 def for_validation(split: Split) -> Split:

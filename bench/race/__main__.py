@@ -19,6 +19,7 @@ from bench import datasets, peers
 from bench.race.entries import OURS, Entry, entries
 
 TABLES = "letter", "satellite", "fashion"
+GOALS = {"letter": 0.975, "fashion": 0.893}
 SWEEP_SEEDS = 3
 SLOW_SECONDS = 4  # A slower peer runs once.
 FANN_SECONDS = 10
@@ -29,6 +30,7 @@ class Point(NamedTuple):
     entry: Entry
     accuracy: float
     seconds: float
+    each: tuple[float, ...] = ()  # Seed's accuracy.
 
 
 def measure(chosen: Sequence[Entry], raw: datasets.Split, seeds: int, slow: float) -> list[Point]:
@@ -50,7 +52,10 @@ def measure(chosen: Sequence[Entry], raw: datasets.Split, seeds: int, slow: floa
                 chosen[0].make(seed).fit(split.X, split.y)
             results.append(peers.timed(entry.make(seed), split))
             side = entry.side
-    return [Point(entry, *np.median(results, axis=0)) for entry, results in runs]
+    return [
+        Point(entry, *np.median(results, axis=0))._replace(each=next(zip(*results, strict=True)))
+        for entry, results in runs
+    ]
 
 
 def sweep(table: str, split: datasets.Split) -> list[Point]:
@@ -73,6 +78,27 @@ def choose(points: Sequence[Point]) -> dict[str, Entry]:
             able = [point for point in own if point.accuracy >= enough]
             chosen[MATCHED] = min(able, key=lambda point: point.seconds).entry
     return chosen
+
+
+def race_to(goal: float, points: Sequence[Point], raw: datasets.Split, seeds: int) -> None:
+    """Our defaults, and PyTorch's quickest setting whose median on the test rows meets the goal."""
+    near = (p for p in points if p.entry.side.startswith("PyTorch") and p.accuracy > goal - 0.008)
+    for rival in sorted(near, key=lambda point: point.seconds):
+        if measure([rival.entry], raw, SWEEP_SEEDS, SLOW_SECONDS)[0].accuracy < goal - 0.001:
+            continue
+        ours, theirs = measure([points[0].entry, rival.entry], raw, seeds, SLOW_SECONDS)
+        if theirs.accuracy >= goal:
+            print(
+                f"to {goal:.1%}: {theirs.seconds / ours.seconds:.1f}× sooner than {rival.entry.settings}"
+            )
+            for point in ours, theirs:
+                reached = sum(accuracy >= goal for accuracy in point.each)
+                print(
+                    f"  {point.entry.side}: {point.seconds:.3f} s; {reached} seeds of {seeds} get there",
+                    end="",
+                )
+                print(f", and the worst has {min(point.each):.2%}")
+            return
 
 
 def time_prediction(chosen: dict[str, Entry], raw: datasets.Split) -> None:
@@ -141,6 +167,8 @@ def main() -> None:
         tested = measure(list(chosen.values()), raw, options.seeds, SLOW_SECONDS)
         for name, (entry, accuracy, seconds) in zip(chosen, tested, strict=True):
             print(f"{name}: {accuracy:.2%} in {seconds:.3f} s ({entry.side}, {entry.settings})")
+        if table in GOALS:
+            race_to(GOALS[table], points, raw, options.seeds)
         time_prediction(chosen, raw)
         draw(axes, table.replace("fashion", "Fashion-MNIST"), points)
     figure.savefig(options.plot, dpi=90)

@@ -49,7 +49,7 @@ void pool(const Windows& windows) {
         best = max(best, sum);
       }
       store(w.values + i * w.cols + j, best);
-      store(w.winners + i * w.cols + j, __builtin_convertvector(winner, LaneBytes));
+      store(w.winners + i * w.cols + j, narrow(winner));
     }
   }
 }

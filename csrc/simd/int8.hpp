@@ -18,15 +18,20 @@ SIMD_INLINE float power_of_two(int exponent) {
 }
 
 void quantise(const float* values, Index count, std::uint8_t* row) {
-  Floats tops{};
-  for (Index j = 0; j < count; j += kLanes)
+  Floats tops{}, others{};  // Two chains of maxima hide each other's latency.
+  Index done = 0;
+  for (; done + 2 * kLanes <= count; done += 2 * kLanes)
+    tops = max(abs(load(values + done)), tops),
+    others = max(abs(load(values + done + kLanes)), others);
+  tops = max(tops, others);
+  for (Index j = done; j < count; j += kLanes)
     tops = max(abs(load_first(values + j, count - j)), tops);
   const float top = across(tops, [](Floats a, Floats b) { return max(a, b); })[0];
   int exponent = 0;
   while (exponent < 60 && top > 127 * kInt8Step * power_of_two(exponent)) ++exponent;
   const Floats factor = splat(power_of_two(-exponent) / kInt8Step);
   const auto bytes = [&](Floats x) {
-    return __builtin_convertvector(Ints(fma(x, factor, splat(kRounder + kInt8Zero))), LaneBytes);
+    return narrow(Ints(fma(x, factor, splat(kRounder + kInt8Zero))));
   };
   if (count >= kLanes) {
     each_vector(count, [&](Index j) { store(row + j, bytes(load(values + j))); });

@@ -39,7 +39,7 @@ SIMD_INLINE std::uint64_t scramble(std::uint64_t x, std::uint64_t key) {
 template <class T>
 std::uint64_t hash(const T* row, const std::uint64_t* keys, Index count) {
   constexpr Index kRun = 256;
-  float narrow[kRun + 1];
+  float singles[kRun + 1];
   std::uint64_t sum = 0;
   for (Index first = 0; first < count; first += kRun, row += kRun, keys += kRun) {
     const Index run = count - first < kRun ? count - first : kRun;
@@ -47,14 +47,14 @@ std::uint64_t hash(const T* row, const std::uint64_t* keys, Index count) {
 #pragma omp simd reduction(| : lost)
     for (Index j = 0; j < run; ++j) {
       const float value = float(row[j]) + 0.0f;  // Makes −0 into +0.
-      narrow[j] = value == value ? value : __builtin_nanf("");
+      singles[j] = value == value ? value : __builtin_nanf("");
       lost |= sizeof(T) > sizeof(float) && value != row[j] && value == value;
     }
-    narrow[run] = 0;
+    singles[run] = 0;
 #pragma GCC unroll 4
-    for (Index j = 0; j < run; j += 2) sum += scramble(load<std::uint64_t>(narrow + j), keys[j]);
+    for (Index j = 0; j < run; j += 2) sum += scramble(load<std::uint64_t>(singles + j), keys[j]);
     for (Index j = 0; lost && j < run; ++j) {
-      if (narrow[j] != row[j] && row[j] == row[j])
+      if (singles[j] != row[j] && row[j] == row[j])
         sum += scramble(__builtin_bit_cast(std::uint64_t, double(row[j])), ~keys[j]);
     }
   }

@@ -35,7 +35,7 @@ void find_bins(const float* values, const float* cuts, std::uint8_t* bins) {
 #pragma GCC unroll 8
     for (int step = (kMostCuts + 1) / 2; step > 0; step /= 2)
       below += (look_up(cuts, kMostCuts, below + (step - 1)) < some) & step;
-    store(bins + i, __builtin_convertvector(below, LaneBytes));
+    store(bins + i, narrow(below));
   }
 }
 

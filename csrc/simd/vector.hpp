@@ -47,6 +47,19 @@ SIMD_INLINE Ints widen(const std::uint8_t* bytes) {
 #endif
 }
 
+// Each lane's low byte. GCC would narrow them one at a time too.
+SIMD_INLINE LaneBytes narrow(Ints x) {
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+  return LaneBytes(_mm512_maskz_cvtepi32_epi8(0xffff, __m512i(x)));
+#elif SIMD_LANES == 8 && defined(__AVX2__)
+  const Ints halves = Ints(_mm256_shuffle_epi8(__m256i(x), _mm256_set1_epi32(0x0c080400)));
+  const std::int32_t words[] = {halves[0], halves[4]};
+  return load<LaneBytes>(words);
+#else
+  return __builtin_convertvector(x, LaneBytes);
+#endif
+}
+
 SIMD_INLINE Floats splat(float x) { return x - Floats{}; }
 
 SIMD_INLINE Floats fma(Floats a, Floats b, Floats c) {

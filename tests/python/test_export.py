@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.datasets import load_digits
 
 import hybridcc
-from bench import serving
+from bench import onnx_feed
 from hybridcc import CascadeClassifier, CascadeRegressor
 from scorer import score_file
 from support import PLANTS, refusal, succeeds
@@ -22,7 +22,7 @@ FIXTURES = PLANTS.parent
 def assert_agrees(model, X, folder):
     model.to_onnx(path := folder / "m.onnx")
     onnx.checker.check_model(path, full_check=True)
-    first, *others = serving.run(path, X)
+    first, *others = onnx_feed.run(path, X)
     if is_classifier(model):
         np.testing.assert_allclose(others[0], model.predict_proba(X), atol=1e-4)
         assert first.tolist() == model.predict(X).tolist()
@@ -41,7 +41,7 @@ def test_a_raw_table_with_odd_cells(order_model, new_orders, tmp_path):
 
 def test_no_rows_and_a_lone_gap(order_model, new_orders, tmp_path):
     assert_agrees(order_model, new_orders[5:7].assign(label=None, shop=""), tmp_path)
-    assert len(serving.run(tmp_path / "m.onnx", new_orders[:0])[0]) == 0
+    assert len(onnx_feed.run(tmp_path / "m.onnx", new_orders[:0])[0]) == 0
 
 
 def test_the_manual_is_enough_to_write_a_scorer(order_model, new_orders, tmp_path):

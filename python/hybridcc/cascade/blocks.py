@@ -99,9 +99,10 @@ def train(
     config, cache, _, units, _, rng = lesson
     width, outputs = cache.network.output.weights.shape
     start, (unit_rate, output_rate) = config.start, config.rates
-    if config.gentle_start:  # Units with many inputs do best from smaller weights.
+    if config.gentle_start:  # Units with many inputs do best from smaller weights and steps.
         start = min(max(math.sqrt(200 / width), 0.5), 1)
-        output_rate *= min(max((250 / width) ** 0.4, 0.6), 1.5)
+        narrowness = min(max((250 / width) ** 0.4, 0.6), 1.5)
+        unit_rate, output_rate = unit_rate * min(narrowness, 1), output_rate * narrowness
     incoming = rng.standard_normal((units, width), np.float32) * (start / math.sqrt(width))
     incoming[:, 0] = 0.5 * rng.standard_normal(units)
     outgoing = np.zeros((units, outputs), np.float32)

@@ -92,7 +92,8 @@ class TreeConfig(NamedTuple):
     """See also `Boosting` in csrc/trees/boost.hpp."""
 
     most: int  # Trees of each fold.
-    price: float  # The share of the loss that trees must gain a turn, if far behind the neurons.
+    lag: float  # Trees whose loss is this far above the neurons' must pay the price:
+    price: float  # the share of the blend's loss that they gain in a turn.
     head_start: int  # Blocks of trees before the first block of neurons.
     first_rows: int  # That each of those learns from, over all shards.
     rows: int  # The same for each later block.

@@ -130,7 +130,7 @@ class Pool:
         if self.neurons.round < 2 or trees.weights:
             return
         own, rival = trees.best.score, self.neurons.best.score
-        if trees.stop_reason == UNFINISHED and _is_far_behind(own, rival):
+        if trees.stop_reason == UNFINISHED and -own.gain_over(rival) > trees.boosting.config.lag:
             added = gain if of_trees else self._blend.score.gain_over(rival)
             if added < trees.boosting.config.price:
                 trees.stop_reason = "stalled"

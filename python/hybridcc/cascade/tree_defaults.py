@@ -43,11 +43,12 @@ def tree_config(
     dear = not light and 3 * math.sqrt(sizes.columns) + 4 * sizes.outputs > _MOST_CHEAP
     if given.candidates != "trees" and not sizes.given_start:
         # A trial on some of the rows shows whether trees can keep up.
-        few = np.clip(sizes.rows // 20, 2000, max(2000, (1 << 20) // sizes.columns))
-        first = min(rows, int(few) if dear else 50_000)
+        least = 2000 if dear else 50_000 if light else 20_000
+        first = min(rows, max(least, min(sizes.rows // 20, (1 << 20) // sizes.columns)))
     return TreeConfig(
         most=math.ceil(given.max_units / 2),
-        price=0.04 if dear else 0.004,
+        lag=0.3 if light or dear else 0.1,
+        price=0.004 if light else 0.04 if dear else 0.01,
         head_start=1 if dear else 2 if light and first == rows else 3,
         first_rows=first,
         rows=rows,
