@@ -16,7 +16,7 @@ from support import photo, run_python
 
 HEAVY = {"sklearn", "pandas", "matplotlib", "trimesh", "pillow_heif", "hybridcc.faces.simulation"}
 # Any part of SciPy takes as long to import as all else together.
-FOR_WRITING = {"scipy.special", "scipy.sparse", "scipy.linalg", "filelock"}
+SCIPY = {"scipy.special", "scipy.sparse", "scipy.linalg"}
 SCRIPT = """
 import atexit, sys
 from hybridcc.__main__ import main
@@ -38,16 +38,17 @@ def test_identifying_a_scan_imports_nothing_heavy(scans, tmp_path):
         mesh.export(tmp_path / f"a.{kind}")
     modules = imported_by("identify", scans / "faces.hcc", tmp_path)
     assert "numpy" in modules
-    assert not modules & (HEAVY | FOR_WRITING | {"pyarrow"})
+    assert not modules & (HEAVY | SCIPY | {"filelock", "pyarrow"})
 
 
 def test_identifying_a_photo_imports_nothing_heavy(album, tmp_path):
     photo(0, 2).save(tmp_path / "a.jpg")
-    assert not imported_by("identify", album / "faces.hcc", tmp_path) & (HEAVY | FOR_WRITING)
+    assert not imported_by("identify", album / "faces.hcc", tmp_path) & (HEAVY | SCIPY)
 
 
 def test_adding_a_scan_imports_nothing_for_training(scans, database):
-    assert not imported_by("enroll", scans / "strangers", "-o", database, "--add") & HEAVY
+    modules = imported_by("enroll", scans / "strangers", "-o", database, "--add")
+    assert not modules & (HEAVY | SCIPY)
 
 
 def test_a_new_process_reads_heic(tmp_path):

@@ -6,9 +6,9 @@ Both are drawn from smooth random fields and a few rules of anatomy. All work is
 from functools import cache
 
 import numpy as np
-import scipy
 
 from hybridcc.arrays import Array, Floats
+from hybridcc.faces.photos.frame import blur
 from hybridcc.faces.scans import grid
 from hybridcc.faces.scans.anatomy import bump, generic_depth
 from hybridcc.faces.warping import resample
@@ -99,7 +99,7 @@ def expressions(count: int, rng: np.random.Generator) -> tuple[Floats, Floats, F
 def roughness(depths: Floats) -> Floats:
     """Each map's noise in millimetres, from the fine detail in which its two sides differ."""
     uneven = depths - depths[..., ::-1]
-    detail = uneven - scipy.ndimage.gaussian_filter(uneven, (0, 1.5, 1.5))
+    detail = uneven - blur(uneven, 1.5)
     return 1.5 * np.median(np.abs(detail[:, (X > 5) & (X < 45) & (Y > 0) & (Y < 70)]), axis=1)
 
 
