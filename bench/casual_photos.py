@@ -87,7 +87,7 @@ def strangers(seeds: range) -> None:
         readings = [
             reading for reading, other in zip(result.readings, others, strict=True) if other
         ]
-        faces = whole._describe(Faces.of([reading.look for reading in readings if reading]))
+        faces = whole._describe(Faces.of([reading.template for reading in readings if reading]))
         accepted = []
         for size in 1, 5, 16:
             runs = []

@@ -69,7 +69,7 @@ def answers(
     gallery = Gallery.of(entry for entry in enrolled.gallery_.entries() if entry[0] in kept)
     recognizer = FaceRecognizer(**parameters).add(gallery, Gallery())
     assert recognizer._trained is not None
-    best, scores = recognizer._trained.match(Faces.of([r.look for r in result.readings if r]))
+    best, scores = recognizer._trained.match(Faces.of([r.template for r in result.readings if r]))
     names, accepted = np.full(len(result.truth), "", object), np.zeros(len(result.truth), bool)
     names[~result.failed] = np.array(recognizer.people_)[best]
     accepted[~result.failed] = scores[np.arange(len(best)), best] >= recognizer.threshold_

@@ -41,7 +41,7 @@ def latency(_: range) -> None:
 
 
 def streaming(seeds: range) -> None:
-    """`hybridcc predict` on 500 MB of CSV, as a whole process, beside pyarrow's reader in this one."""
+    """`hybridcc predict` on 500 MB of CSV, as a whole process, beside pyarrow's reader."""
     with tempfile.TemporaryDirectory() as name:
         path, model = Path(name, "table.csv"), Path(name, "m.hcc")
         datasets.write_hard_csv(path, 915_000)

@@ -89,15 +89,13 @@ def race_to(goal: float, points: Sequence[Point], raw: datasets.Split, seeds: in
         ours, theirs = measure([points[0].entry, rival.entry], raw, seeds, SLOW_SECONDS)
         if theirs.accuracy >= goal:
             print(
-                f"to {goal:.1%}: {theirs.seconds / ours.seconds:.1f}× sooner than {rival.entry.settings}"
+                f"to {goal:.1%}: {theirs.seconds / ours.seconds:.1f}× sooner than",
+                rival.entry.settings,
             )
             for point in ours, theirs:
                 reached = sum(accuracy >= goal for accuracy in point.each)
-                print(
-                    f"  {point.entry.side}: {point.seconds:.3f} s; {reached} seeds of {seeds} get there",
-                    end="",
-                )
-                print(f", and the worst has {min(point.each):.2%}")
+                print(f"  {point.entry.side}: {point.seconds:.3f} s", end="; ")
+                print(f"{reached} seeds of {seeds} get there; the worst has {min(point.each):.2%}")
             return
 
 
@@ -165,7 +163,7 @@ def main() -> None:
         raw = getattr(datasets, table)()
         chosen = choose(points := sweep(table, datasets.for_validation(raw)))
         tested = measure(list(chosen.values()), raw, options.seeds, SLOW_SECONDS)
-        for name, (entry, accuracy, seconds) in zip(chosen, tested, strict=True):
+        for name, (entry, accuracy, seconds, _) in zip(chosen, tested, strict=True):
             print(f"{name}: {accuracy:.2%} in {seconds:.3f} s ({entry.side}, {entry.settings})")
         if table in GOALS:
             race_to(GOALS[table], points, raw, options.seeds)

@@ -1,5 +1,8 @@
 """The entry point of the command."""
 
+import atexit
+import gc
+import os
 import signal
 import sys
 
@@ -19,6 +22,11 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     sys.meta_path.insert(0, _WithoutPandas)
+    # BLAS is only ever given one thread, and its others would spin for a while after they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage, and at exit nothing needs collecting.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from hybridcc.cli.main import app
 
     app(prog_name="hybridcc")

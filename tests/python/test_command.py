@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn import metrics
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
-from hybridcc.tables import prediction, scoring
+from hybridcc.tables import scoring, streaming
 from support import refusal, run_python, succeeds
 
 PLANTS = Path(__file__).with_name("fixtures") / "plants.csv"
@@ -61,7 +61,7 @@ def test_each_input_row_has_an_output_row_with_its_kept_cells(table):
 
 
 def test_a_late_mistake_leaves_the_old_output(table, monkeypatch):
-    monkeypatch.setattr(prediction, "PIECE_BYTES", 200)
+    monkeypatch.setattr(streaming, "PIECE_BYTES", 200)
     Path("new.csv").write_text("size,soil\n" + "1,wet\n" * 300 + "big,wet\n")
     Path("p.csv").write_text("prediction\nold\n")
     message = refusal("predict", "m.hcc", "new.csv", "-o", "p.csv")
@@ -132,7 +132,7 @@ def test_score_is_that_of_scikit_learn_in_pieces_too(shop, monkeypatch):
     # Trees would rank these rows perfectly, and then any sample has the same AUC.
     succeeds("train", "shop.csv", "--target", "sold", "-o", "m.hcc", "--set", "candidates=neurons")
     shares, y = load("m.hcc").predict_proba(shop)[:, 1], shop.sold
-    monkeypatch.setattr(prediction, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(streaming, "PIECE_BYTES", 2000)
     figures = scoring.score(load("m.hcc"), "shop.csv")
     assert figures["auc"] == pytest.approx(metrics.roc_auc_score(y, shares))
     assert figures["log_loss"] == pytest.approx(metrics.log_loss(y, shares))
@@ -147,9 +147,9 @@ def test_score_is_that_of_scikit_learn_in_pieces_too(shop, monkeypatch):
 def test_predicting_in_pieces_changes_nothing(monkeypatch):
     model = PLANTS.with_name("v1_regressor.hcc")
     whole = succeeds("predict", model, PLANTS).stdout
-    monkeypatch.setattr(prediction, "PIECE_BYTES", 500)
+    monkeypatch.setattr(streaming, "PIECE_BYTES", 500)
     assert succeeds("predict", model, PLANTS).stdout == whole
-    truth = pd.read_csv(PLANTS)[prediction.target_names(load(model))]
+    truth = pd.read_csv(PLANTS)[streaming.target_names(load(model))]
     pair = truth, np.loadtxt(whole.splitlines()[1:], delimiter=",")
     assert json.loads(succeeds("score", model, PLANTS, "--json").stdout) == pytest.approx(
         {

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, cast
 
@@ -172,7 +172,9 @@ class Column:
         return min((self._codes[word] for word in MISSING if word in self._codes), default=-1)
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value or key == "name"}
+        saved = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        saved["spelling"] = self.spelling and vars(self.spelling)
+        return {key: value for key, value in saved.items() if value or key == "name"}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Column":
@@ -181,7 +183,7 @@ class Column:
             tuple(saved.get(key, ())) for key in ("categories", "parts", "aliases")
         )
         kind = saved["kind"]
-        words = *categories, *aliases, *astuple(spelling or Spelling("number"))[:2]
+        words = *categories, *aliases, *((spelling.kind, spelling.style) if spelling else ())
         if (
             kind not in _KINDS
             or not all(isinstance(word, str) for word in words)

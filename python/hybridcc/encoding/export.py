@@ -73,8 +73,7 @@ def _codes_of_text(text: Tensor, column: Column) -> Tensor:
     )
     codes = _coded(lowered, {ascii_lower(w): column.code(w) for w in sorted(words) if len(w) != 1})
     letters = {word: column.code(word) for word in sorted(words) if len(word) == 1}
-    either: Any = np.maximum(codes, _coded(text, letters))
-    return either.then("Slice", [0], [-1])
+    return codes.then("Max", _coded(text, letters)).then("Slice", [0], [-1])
 
 
 def _coded(values: Tensor, codes: dict[Any, int]) -> Tensor:

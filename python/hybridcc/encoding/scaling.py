@@ -151,7 +151,7 @@ class Scaler:
     def _write(self, engine: _core.Engine, table: Rows, rows: Indices | slice, out: Values) -> None:
         features, folds = None, NO_FOLDS
         if isinstance(table, Expanded):
-            table, features, folds = table.slots, table.features, table.folds[rows]
+            features, folds, table = table.features, table.folds[rows], table.slots
         scaler = self.native(table.shape[1], features)
         for run, chunk in chunks(table, rows):
             _core.standardise(

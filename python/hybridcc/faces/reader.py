@@ -49,8 +49,6 @@ class Detection:
             template._replace(photo=portrait.marked, crop=portrait.crop) if portrait else template
         )
 
-    look = template  # The name that bench/ uses.
-
 
 @dataclass(frozen=True)
 class Reader:

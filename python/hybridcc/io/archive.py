@@ -125,7 +125,7 @@ def write_archive(
     if old not in (None, new) and "face database" in (old, new):
         raise ValueError(f"{path}: this is a {old}, so a {new} does not replace it")
     manifest = {"format": "hybridcc", "version": VERSION, **contents.metadata}
-    members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode()}
+    members = {_MANIFEST: json.dumps(manifest, allow_nan=False).encode()}
     for name, array in contents.arrays.items():
         buffer = io.BytesIO()
         np.save(buffer, array, allow_pickle=False)

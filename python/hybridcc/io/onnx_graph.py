@@ -23,7 +23,6 @@ _ARITHMETIC = {
     np.negative: "Neg",
     np.matmul: "MatMul",
     np.minimum: "Min",
-    np.maximum: "Max",
     np.absolute: "Abs",
     np.floor: "Floor",
     np.exp: "Exp",
@@ -65,8 +64,8 @@ class Tensor(NDArrayOperatorsMixin):
     def astype(self, dtype: Any) -> "Tensor":
         return self.then("Cast", dtype=dtype, to=_element_type(dtype))
 
-    def clip(self, low: Any, high: Any) -> Any:
-        return np.maximum(np.minimum(self, high), low)
+    def clip(self, low: Any, high: Any) -> "Tensor":
+        return self.then("Min", self._alike(high)).then("Max", self._alike(low))
 
     def reshape(self, *shape: int) -> "Tensor":
         """A size of 0 stays as it is."""

@@ -3,8 +3,9 @@
 import math
 import os
 import socket
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -108,10 +109,13 @@ def thread_count(requested: int | None, fair_share: float) -> int:
 
 
 @cache
-def _pools() -> ThreadpoolController:
+def _pools(with_scipy: bool) -> ThreadpoolController:
+    """Of the libraries that are loaded by now. SciPy brings a BLAS of its own."""
     return ThreadpoolController()
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """Keeps BLAS off the other cores, and its rounding independent of how many there are."""
-    return _pools().limit(limits=1, user_api="blas")
+    with _pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
+        yield

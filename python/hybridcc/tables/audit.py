@@ -34,10 +34,10 @@ class Audit:
         for column in encoder.schema.used:
             values = slots[:, place]
             if column.kind == "category":
-                self.unseen[column.name] += np.count_nonzero(values == -1)
+                self.unseen[column.name] += int(np.sum(values == -1))
             elif not within[place]:
-                outside = np.count_nonzero((values < low[place]) | (values > high[place]))
-                self.gaps[column.name] += np.count_nonzero(np.isnan(values))
+                outside = int(np.sum((values < low[place]) | (values > high[place])))
+                self.gaps[column.name] += int(np.isnan(values).sum())
                 self.outside[column.name] += outside * (column.kind != "time")
             place += len(column.slots)
 

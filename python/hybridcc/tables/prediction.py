@@ -1,31 +1,19 @@
-"""Predicts a table a piece at a time, so that any size will do."""
+"""The columns of `hybridcc predict`."""
 
-import copy
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hybridcc.arrays import Array
-from hybridcc.encoding.encoder import Slots
 from hybridcc.encoding.targets import label_codes
 from hybridcc.io.outputs import Kind, has_header
-from hybridcc.io.table import Piece, TableError
-from hybridcc.io.tables import pieces
-from hybridcc.parallel import Communicator, Workers, communicator
-from hybridcc.tables.audit import Audit
-from hybridcc.tables.shard import Shard, check_same_files, naming
+from hybridcc.parallel import communicator
+from hybridcc.tables.shard import Shard
+from hybridcc.tables.streaming import map_pieces
 
-T = TypeVar("T")
-
-PIECE_BYTES = 16 << 20
-_MOST_PIECES = 16  # That a rank works on at once.
-_MOST_OUTPUTS = 1 << 22
 _STEMS = "prediction", "status", "probability", "baseline"  # Of the last column of an output.
 
 
@@ -44,76 +32,6 @@ def target_names(model: Any) -> list[str]:
     return list(targets.names) or (
         [f"y{i}" for i in range(targets.n_outputs)] if several else ["y"]
     )
-
-
-def map_pieces(
-    model: Any,
-    path: Path,
-    more: Sequence[str],
-    outputs: int,
-    comm: Communicator,
-    work: Callable[[Any, Any, Shard], T],
-) -> Iterator[T]:
-    """`work` on a model and each piece's features, in order. All ranks work, and rank 0 yields.
-
-    `more` columns are read as typed. `work` may make so many `outputs` for each row. It gets None
-    for the features of a piece that has only empty rows.
-    """
-    check_same_files(path, comm)
-    schema, audit, rows = model.encoder_.schema, Audit(path), 0
-    words = [column.name for column in schema.used if column.kind != "number"]
-    # A cell takes at least two bytes of a file, which bounds the rows of a piece.
-    size = min(PIECE_BYTES, 2 * len(schema.used) * (1 + _MOST_OUTPUTS // outputs))
-    expected = [*(column.name for column in schema.used), *more]
-    stream = pieces(path, expected, piece_bytes=size, text=[*words, *more])
-    threads = min(*comm.allgather(Workers(None, model.n_threads).threads), _MOST_PIECES)
-
-    def process(read: Piece, worker: Any) -> tuple[int, Audit, list[T]]:
-        piece = Shard.of(read())
-        own = Audit(path, piece.table.skipped)
-        with naming([piece]):
-            X = _features(model, piece, own) if len(piece) else None
-            return len(piece), own, [work(worker, X, piece)] if len(piece) or own.empty_rows else []
-
-    with ThreadPoolExecutor(threads) as pool:
-        while True:
-            with comm.together():
-                # Another rank's piece is let go at once, since a Parquet piece holds its rows.
-                turn = [
-                    read if place // threads == comm.rank else None
-                    for place, read in enumerate(islice(stream, comm.size * threads))
-                ]
-                mine = list(filter(None, turn))
-                worker = _with_threads(model, len(mine))
-                done = list(
-                    (pool.map if len(mine) > 1 else map)(partial(process, worker=worker), mine)
-                )
-            if not turn:
-                break
-            for count, own, _ in done:
-                rows += count
-                audit.include(own)
-            for results in comm.gather([result for *_, some in done for result in some]):
-                yield from results
-    if not comm.allreduce(rows):
-        raise TableError(f"{path}: it has no rows of data")
-    audit.report(comm, comm.rank == 0)
-
-
-def _with_threads(model: Any, pieces_at_once: int) -> Any:
-    """A copy that takes its share of the threads. Much of a piece's work is serial."""
-    worker = copy.copy(model)
-    worker.n_threads = max(1, Workers(None, model.n_threads).threads // max(1, pieces_at_once))
-    return worker
-
-
-def _features(model: Any, piece: Shard, audit: Audit) -> Any:
-    schema, cells = model.encoder_.schema, {}
-    for column in schema.used if schema.named else schema.columns:
-        read = piece.settled if column.kind == "number" else piece.cells
-        cells[column.name] = read(column.name)
-    audit.add(model.encoder_, slots := model.encoder_.slots(pa.table(cells)))
-    return slots if schema.is_numeric else Slots(slots)
 
 
 def predict(

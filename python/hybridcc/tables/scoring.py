@@ -11,8 +11,9 @@ from hybridcc.arrays import Array, Doubles
 from hybridcc.cascade import metrics
 from hybridcc.io.table import TableError
 from hybridcc.parallel import Communicator, communicator
-from hybridcc.tables.prediction import map_pieces, target_names
+from hybridcc.tables.prediction import target_names
 from hybridcc.tables.shard import Shard
+from hybridcc.tables.streaming import map_pieces
 from hybridcc.tables.targets import class_codes, read_numbers
 from hybridcc.wording import count
 

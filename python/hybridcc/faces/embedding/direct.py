@@ -5,11 +5,10 @@ from scipy import linalg
 
 from hybridcc.arrays import Array, Doubles, Floats
 from hybridcc.cascade.local import Plan, Tower
-from hybridcc.faces.blas import on_one_blas_thread
 from hybridcc.faces.embedding import inputs
 from hybridcc.faces.embedding.dataset import Takes
 from hybridcc.faces.embedding.network import GRADES, FaceNetwork
-from hybridcc.parallel import Communicator
+from hybridcc.parallel import Communicator, one_blas_thread
 
 _AXES = 128
 OUTPUTS = 2 * _AXES
@@ -68,7 +67,7 @@ def _summed(comm: Communicator, matrix: Floats) -> Doubles:
     return words * unit
 
 
-@on_one_blas_thread
+@one_blas_thread()
 def _axes(
     centre: Floats, total: Doubles, between: Doubles, floor: float
 ) -> tuple[Doubles, Doubles]:

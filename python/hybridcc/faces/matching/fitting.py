@@ -8,7 +8,6 @@ import numpy as np
 from hybridcc.arrays import Doubles, Floats
 from hybridcc.estimators import CLASSIFIERS, CascadeClassifier, HopfieldClassifier
 from hybridcc.estimators.images import ImageClassifier
-from hybridcc.faces.blas import on_one_blas_thread
 from hybridcc.faces.gallery import Faces, Gallery
 from hybridcc.faces.matching.classifier import FaceClassifier, images_of
 from hybridcc.faces.matching.extractor import Extractor, in_chunks
@@ -18,7 +17,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {"cascade": {"max_units": 256, "patience"
 _FEW_PEOPLE, _FEW_COPIES = 12, 1000
 
 
-@on_one_blas_thread
+@one_blas_thread()
 def fit_classifier(
     comm: Communicator,
     model: str,

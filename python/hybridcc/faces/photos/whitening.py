@@ -6,13 +6,13 @@ import numpy as np
 from scipy import linalg
 
 from hybridcc.arrays import Array, Floats
-from hybridcc.faces.blas import on_one_blas_thread
 from hybridcc.faces.gallery import Gallery
 from hybridcc.faces.matching.extractor import Learned, in_chunks, means
 from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.photos.descriptors import DESCRIPTORS
 from hybridcc.faces.photos.extractor import LENGTH, Damping, PhotoExtractor
 from hybridcc.faces.photos.variation import CASUAL, STEADY, retake
+from hybridcc.parallel import one_blas_thread
 
 _DEFAULT_FEATURES = ("orientations", "gradients")
 _CHANGES = 1500  # Copies from which within-person variation is learned.
@@ -21,7 +21,7 @@ _MOST_DIMENSIONS = 400
 _TYPICAL_DISTANCE, _SPREAD = 1.2 * LENGTH, 0.07
 
 
-@on_one_blas_thread
+@one_blas_thread()
 def learn_photo_extractor(
     gallery: Gallery,
     background: Gallery,

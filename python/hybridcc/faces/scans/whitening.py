@@ -7,7 +7,6 @@ from scipy import linalg
 from scipy.spatial.distance import pdist
 
 from hybridcc.arrays import Doubles, Floats
-from hybridcc.faces.blas import on_one_blas_thread
 from hybridcc.faces.family import Family
 from hybridcc.faces.gallery import Gallery
 from hybridcc.faces.matching.extractor import Learned, in_chunks, means
@@ -15,6 +14,7 @@ from hybridcc.faces.matching.scoring import Scorer
 from hybridcc.faces.scans.extractor import ScanExtractor
 from hybridcc.faces.scans.features import FAMILIES, Profiles
 from hybridcc.faces.scans.variation import rescan, roughness, synthetic_people
+from hybridcc.parallel import one_blas_thread
 
 _DEFAULT_FEATURES = ("range", "normals")
 _DIMENSIONS = 100
@@ -23,7 +23,7 @@ _SYNTHETIC_PEOPLE = 1200
 _SPREAD = 0.21
 
 
-@on_one_blas_thread
+@one_blas_thread()
 def learn_scan_extractor(
     gallery: Gallery,
     background: Gallery,

@@ -1,0 +1,1 @@
+"""The time of every interface, beside a peer's."""
