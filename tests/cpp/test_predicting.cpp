@@ -8,6 +8,7 @@
 
 using namespace hybridcc;
 using namespace hybridcc::nn;
+using namespace hybridcc::test;
 
 namespace {
 

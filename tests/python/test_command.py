@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn import metrics
 
 from hybridcc import CascadeClassifier, CascadeRegressor, load
-from hybridcc.tables import scoring, streaming
+from hybridcc.tables import prediction, scoring, streaming
 from support import refusal, run_python, succeeds
 
 PLANTS = Path(__file__).with_name("fixtures") / "plants.csv"
@@ -149,7 +149,7 @@ def test_predicting_in_pieces_changes_nothing(monkeypatch):
     whole = succeeds("predict", model, PLANTS).stdout
     monkeypatch.setattr(streaming, "PIECE_BYTES", 500)
     assert succeeds("predict", model, PLANTS).stdout == whole
-    truth = pd.read_csv(PLANTS)[streaming.target_names(load(model))]
+    truth = pd.read_csv(PLANTS)[prediction.target_names(load(model))]
     pair = truth, np.loadtxt(whole.splitlines()[1:], delimiter=",")
     assert json.loads(succeeds("score", model, PLANTS, "--json").stdout) == pytest.approx(
         {
