@@ -1,6 +1,7 @@
 """One rank's trouble ends the job, and a killed job resumes."""
 
 import os
+import re
 import signal
 import subprocess
 
@@ -64,9 +65,9 @@ def test_a_bad_cell_in_the_last_shard_is_named(table, tmp_path):
     assert "t.csv: row 9002, column 'c': 'three'" in result.stderr
 
 
-def after_round_two(command):
+def after_a_block_of_neurons(command):
     job = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    assert any(line.startswith("round 2:") for line in job.stderr)
+    assert any(re.match(r"round \d+: [1-9]\d* units", line) for line in job.stderr)
     return job
 
 
@@ -75,7 +76,9 @@ def test_a_killed_job_resumes_to_the_same_bits(table, tmp_path, options, resumin
     (unbroken := tmp_path / "unbroken").mkdir()
     options = "--set", "steps=4000", *options
     assert run_python(*train(table, unbroken, *options), ranks=2).returncode == 0
-    with after_round_two(python_command(*train(table, tmp_path, *options), ranks=2)) as job:
+    with after_a_block_of_neurons(
+        python_command(*train(table, tmp_path, *options), ranks=2)
+    ) as job:
         assert kill_a_rank(job, np.random.default_rng(0))
         assert job.wait(60) != 0
     assert load(tmp_path / "c.hcc").stop_reason_ == "unfinished"
@@ -90,7 +93,7 @@ def test_a_killed_job_resumes_to_the_same_bits(table, tmp_path, options, resumin
 @pytest.mark.usefixtures("each_mpi")
 def test_sigterm_leaves_a_good_checkpoint(table, tmp_path):
     command = python_command(*train(table, tmp_path, "--set", "steps=20000"), ranks=2)
-    with after_round_two(command) as job:
+    with after_a_block_of_neurons(command) as job:
         for rank in ranks_of(job):
             os.kill(rank, signal.SIGTERM)
         assert job.wait(60) != 0

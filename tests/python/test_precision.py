@@ -99,8 +99,10 @@ def test_labels_of_many_rows_are_those_of_the_probabilities(wild, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.standard_t(2 if wild else 50, (40_000, 150)).astype("f4")
     y = (X[:, :5].clip(-3, 3) + np.abs(X[:, 5:10]).clip(0, 3)).argmax(axis=1)
-    model = CascadeClassifier(steps=200, block_size=224, max_units=224, random_state=0)
-    model.fit(X[:9000], y[:9000])
+    model = CascadeClassifier(
+        candidates="neurons", steps=600, block_size=224, max_units=224, random_state=0
+    )
+    assert model.fit(X[:20_000], y[:20_000]).n_units_
     monkeypatch.setattr(labelling, "_MOST_REPEATED", 2)
     best = model.predict_proba(X).argmax(axis=1)
     assert model.predict(X).tolist() == best.tolist()

@@ -48,14 +48,15 @@ def test_a_rare_tight_class_is_found():
     assert found[y[40_000:]].mean() > 0.8 and y[40_000:][found].mean() > 0.8
 
 
-def test_trees_that_cannot_keep_up_get_one_trial_and_change_nothing():
+@pytest.mark.parametrize(("classes", "trial"), [(6, 69), (14, 16)])
+def test_trees_that_cannot_keep_up_get_one_trial_and_change_nothing(classes, trial):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(20_000, 30))
-    y = (np.tanh(X @ rng.normal(size=(30, 8)) / 4) @ rng.normal(size=(8, 6))).argmax(axis=1)
+    X = rng.normal(size=(40_000, 30))
+    y = (np.tanh(X @ rng.normal(size=(30, 8)) / 4) @ rng.normal(size=(8, classes))).argmax(axis=1)
     tried, alone = (
         CascadeClassifier(candidates=kind, random_state=0).fit(X, y) for kind in ("auto", "neurons")
     )
-    assert max(entry["trees"] for entry in tried.history_) == 16 and not tried.n_trees_
+    assert max(entry["trees"] for entry in tried.history_) == trial and not tried.n_trees_
     np.testing.assert_array_equal(tried.predict_proba(X), alone.predict_proba(X))
 
 
