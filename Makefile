@@ -23,7 +23,6 @@ test-cpp: $(VENV)/tests sanitized
 	$(BIN)/ctest --test-dir build/sanitize --output-on-failure --parallel 2
 
 test-python: $(VENV)/tests
-	$(BIN)/python -m compileall -q python
 	$(BIN)/python -m pytest --ignore tests/mpi --numprocesses 2 --dist loadfile
 	$(BIN)/python -m pytest tests/mpi
 
@@ -70,6 +69,7 @@ $(VENV)/tools:
 
 $(VENV)/built: $(VENV)/tools pyproject.toml $(NATIVE)
 	$(EDITABLE) '.[mpich]'
+	$(BIN)/python -m compileall -q python
 	touch $@
 
 $(VENV)/tests: $(VENV)/extra-test $(CXX_SOURCES) $(wildcard tests/*/CMakeLists.txt) $(VENV)/built

@@ -15,7 +15,7 @@ from bench.interfaces.cases import pretty, seconds, shell
 from bench.tables import Task, geometric_mean
 from hybridcc import CascadeClassifier
 from hybridcc.arrays import Doubles
-from hybridcc.cascade.explaining import centred
+from hybridcc.cascade.contributions import centred
 from hybridcc.encoding.encoder import Slots
 from hybridcc.parallel import Workers
 

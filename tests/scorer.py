@@ -38,7 +38,8 @@ def _slots(column, cell):
     parts |= {"day": date.day - 1, "month": date.month - 1}
     for name, period in ("day", 86_400), ("year", 31_556_952):
         angle = seconds % period * (2 * math.pi / period)
-        parts |= {f"{name}_sine": math.sin(angle), f"{name}_cosine": math.cos(angle)}
+        for part, value in ("sine", math.sin(angle)), ("cosine", math.cos(angle)):
+            parts[f"{name}_{part}"] = round(value * 2**20) / 2**20
     return [parts[name] for name in column["parts"]]
 
 

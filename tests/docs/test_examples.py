@@ -14,13 +14,10 @@ from sklearn.datasets import load_iris
 
 import hybridcc
 from bench.datasets import dlib_models
-from support import ROOT, emulated_back_end, mpirun, photo, succeeds
+from support import ROOT, emulated_back_end, mpirun, photo
 
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if "```" in page.read_text()
-]
+README = ROOT / "README.md"
+PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if "```" in page.read_text()]
 # These build and run the tests themselves.
 OUTSIDE = re.compile(r"make |pytest |\.ci/")
 
@@ -29,7 +26,6 @@ OUTSIDE = re.compile(r"make |pytest |\.ci/")
 def desk(tmp_path_factory):
     """The files that the examples name, and stand-ins for a scheduler and a GPU."""
     folder = tmp_path_factory.mktemp("desk")
-    succeeds("demo", "-o", folder / "hybridcc-demo")
     table = load_iris(as_frame=True).frame.rename(columns={"target": "y"})
     (folder / "parts").mkdir()
     for name in "table", "big", "parts/all":
@@ -45,6 +41,7 @@ def desk(tmp_path_factory):
     (tools / "srun").write_text(f'#!/bin/sh\nshift 2\nexec {mpirun()[0]} -n 2 "$@"\n')
     (tools / "srun").chmod(0o755)
     (folder / "dlib-models").symlink_to(dlib_models())
+    run_examples(README, folder)  # It writes hybridcc-demo/.
     return folder
 
 
@@ -61,10 +58,19 @@ def on_an_emulated_gpu(folder):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page(page, desk, tmp_path):
-    """Its Python blocks form one program. Each shell block is a script."""
     folder = Path(shutil.copytree(desk, tmp_path / "desk"))
     if page.name == "gpu.md":
         on_an_emulated_gpu(folder)
+    run_examples(page, folder)
+
+
+def test_the_readme(desk):
+    assert "rank-1" in (desk / "hybridcc-demo/report.html").read_text()
+    assert (desk / "predictions.csv").read_text().count("\n") == 1 + 1797
+
+
+def run_examples(page, folder):
+    """Its Python blocks form one program. Each shell block is a script."""
     blocks = re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.S)
     assert {language for language, _ in blocks} <= {"python", "sh"}
     program = "\n".join(code for language, code in blocks if language == "python")

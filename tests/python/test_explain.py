@@ -170,3 +170,17 @@ def test_the_plot_has_importances_and_calibration(order_model):
     curve = order_model.model_.metrics["calibration"]
     assert sum(curve["rows"]) == 240
     assert np.corrcoef(*panels["Calibration"].lines[0].get_data())[0, 1] > 0.7
+
+
+def test_two_columns_that_are_subtracted_pull_opposite_ways():
+    rng = np.random.default_rng(0)
+    start = rng.normal(0, 100, 1500)
+    X = np.c_[start, start + rng.uniform(0, 10, 1500)]
+    model = CascadeRegressor(random_state=0, validation_fraction=0.2).fit(X, X[:, 1] - X[:, 0])
+    parts = model.explain(X)
+    assert (
+        np.corrcoef(parts[:, 0], X[:, 0])[0, 1]
+        < -0.6
+        < 0.6
+        < np.corrcoef(parts[:, 1], X[:, 1])[0, 1]
+    )

@@ -105,3 +105,28 @@ def test_the_command_replaces_only_its_own_exports(tmp_path, monkeypatch):
     Path("m.hcc").write_bytes(model.read_bytes())
     with pytest.raises(ValueError, match="does not replace it"):
         hybridcc.load("m.hcc").to_onnx("m.hcc")
+
+
+@pytest.mark.parametrize("hours", [1, 6])
+def test_the_last_bits_of_a_sine_are_no_input(hours, tmp_path):
+    times = pd.date_range("2020-01-01", periods=600, freq=f"{hours}h")
+    X = pd.DataFrame({"a": np.random.default_rng(0).normal(size=600), "t": times})
+    model = CascadeRegressor(random_state=0).fit(X, X.a + np.sin(times.hour / 3))
+    assert model.scaler_.gain.max() < 1e6
+    assert_agrees(model, X, tmp_path)
+
+
+def test_categories_that_are_not_plain_words(tmp_path):
+    codes = np.arange(300) % 4
+    X = pd.DataFrame(
+        {
+            "padded": np.array([" a\t", "\xa0x y\xa0", "b", "c "])[codes],
+            "small": pd.Categorical(np.array([1e-5, 2.5e-7, 0.5, 3])[np.arange(300) % 7 % 4]),
+            "time": pd.Categorical(pd.date_range("2020", periods=3, freq="h")[np.arange(300) % 3]),
+        }
+    )
+    y = codes + X.small.cat.codes + X.time.cat.codes
+    assert_agrees(CascadeRegressor(random_state=0).fit(X, y), X, tmp_path)
+    singles = np.c_[codes * 0.1, y].astype("f4")
+    model = CascadeRegressor(categorical_features=[0], random_state=0).fit(singles, y + codes % 2)
+    assert_agrees(model, singles, tmp_path)

@@ -16,9 +16,9 @@ from hybridcc.arrays import Doubles, Rows
 from hybridcc.cascade import calibration, int8, metrics, trends
 from hybridcc.cascade.checkpoint import Checkpoint, Saved
 from hybridcc.cascade.config import Config, Machine, Parameters, Sizes
+from hybridcc.cascade.contributions import TrainingRows, rows_to_average
 from hybridcc.cascade.dataset import Dealt, deal, prepare
 from hybridcc.cascade.defaults import resolve
-from hybridcc.cascade.explaining import TrainingRows, rows_to_average
 from hybridcc.cascade.growth import Round
 from hybridcc.cascade.losses import Score, softmax
 from hybridcc.cascade.model import CascadeModel

@@ -1,7 +1,7 @@
 """A trained cascade, which predicts, saves and loads without scikit-learn."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Doubles, Floats, is_native, native
-from hybridcc.cascade.explaining import Averages, Ownership, TrainingRows, adding_up, centred
+from hybridcc.cascade.contributions import Averages, TrainingRows
+from hybridcc.cascade.explainer import Explainer
 from hybridcc.cascade.forest import Forest
 from hybridcc.cascade.labelling import PROBES, Labeller, may_pay
-from hybridcc.cascade.layers import Layer, Packed
+from hybridcc.cascade.layers import Layer
 from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.network import Network
 from hybridcc.cascade.trends import Trends
@@ -20,7 +21,7 @@ from hybridcc.encoding.encoder import InputEncoder, Slots
 from hybridcc.encoding.scaling import Scaler
 from hybridcc.encoding.targets import Targets
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
-from hybridcc.parallel.workers import Workers, map_rows, simd_levels, single_engine
+from hybridcc.parallel.workers import Workers, map_rows, simd_levels
 from hybridcc.wording import count
 
 ROUND = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
@@ -34,7 +35,7 @@ STOP_REASONS = {
 
 
 @dataclass(frozen=True, eq=False)
-class CascadeModel(Packed):
+class CascadeModel:
     encoder: InputEncoder
     targets: Targets
     network: Network
@@ -48,7 +49,10 @@ class CascadeModel(Packed):
     reference: Averages | TrainingRows | None = None  # What explanations start from.
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"reference": self.reference and self.averages}
+        reference = self.reference and self.averages
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {
+            "reference": reference
+        }
 
     @property
     def kind(self) -> str:
@@ -59,10 +63,11 @@ class CascadeModel(Packed):
         network, trees = self.network, len(self.forest.trees) if self.forest else 0
         depth = max(network.depths(), default=0)
         facts = {
-            "hidden": f"{count(network.units, 'unit')} in {count(depth, 'layer')}"
+            "hidden": count(network.units, "unit")
+            + f" in {count(depth, 'layer')}" * bool(depth)
             + f", and {count(trees, 'tree')}" * bool(trees),
             "growth": str(self.parameters.get("growth")),
-            "weights": f"{self._hidden_weights + network.output.n_weights:,}",
+            "weights": f"{sum(layer.n_weights for layer in (*network.hidden, network.output)):,}",
             "stopped": STOP_REASONS[self.stop_reason],
         }
         if self.targets.classes is None:
@@ -114,7 +119,8 @@ class CascadeModel(Packed):
 
     @cached_property
     def _hidden_weights(self) -> int:
-        return sum(layer.n_weights for layer in self.network.hidden)
+        """Those that a prediction goes through."""
+        return sum(layer.n_weights for layer in self.folded_layers()[:-1])
 
     def predict_proba(self, X: Any, n_threads: int | None = None) -> Doubles:
         factor = self.inverse_temperature
@@ -122,8 +128,15 @@ class CascadeModel(Packed):
 
     def explain(self, X: Any, n_threads: int | None = None) -> Doubles:
         """Each column's contribution to the raw output, and then the baseline."""
+        explainer, factor = self.explainer, self.inverse_temperature
+
+        def run(engine: _core.Engine, slots: Array) -> Doubles:
+            if self.targets.classes is None:
+                return explainer.of_numbers(engine, slots, self.linked(engine, slots))
+            return factor * explainer.of_logits(engine, slots, self.outputs(engine, slots))
+
         widest = 4 * self.encoder.n_inputs * self.targets.n_outputs
-        result = map_rows(self._explained, self.encoder.slots(X), widest, n_threads)
+        result = map_rows(run, self.encoder.slots(X), widest, n_threads)
         return result[:, :, 0] if self.targets.n_outputs == 1 else result
 
     def to_onnx(self, path: str | PathLike[str]) -> None:
@@ -153,55 +166,19 @@ class CascadeModel(Packed):
         copied = 0 if is_native(slots) else slots.shape[1]
         return map_rows(run, slots, max(copied, self.network.output.units), n_threads)
 
-    def _explained(self, engine: _core.Engine, slots: Array) -> Doubles:
-        means, scaler = self.averages.means, self.targets.scaler
-        parts = self._contributions(engine, self._scaled(engine, slots))
-        parts -= means
-        baseline = self._outputs_at_mean + means.sum(axis=1)
-        if scaler is None:
-            factor, totals = self.inverse_temperature, centred(self.outputs(engine, slots))
-            parts *= factor
-            return adding_up(parts, factor * centred(baseline), factor * totals)
-        if self.targets.logarithmic:
-            baseline += np.log(scaler.scale.clip(1e-300))
-        else:
-            parts *= scaler.scale[:, None]
-            baseline = scaler.undo(baseline)
-        if (excess := self.trends.excess(slots)) is not None:
-            owners = self.encoder.schema.columns_of_slots[self.trends.slots]
-            for column, beyond, slopes in zip(owners, excess.T, self.trends.slopes, strict=True):
-                parts[:, :, column] += np.outer(beyond, slopes)
-        return adding_up(parts, baseline, self.linked(engine, slots))
-
-    def _scaled(self, engine: _core.Engine, slots: Array) -> Floats:
-        return self.encoder.scaler.parts()[0].apply(engine, self.encoder.unscaled(engine, slots))
-
-    def _contributions(self, engine: _core.Engine, scaled: Floats) -> Doubles:
-        """Rows × outputs × columns. They add up to the outputs less those of the mean inputs."""
-        by_input = self.native.attribute(engine, scaled)
-        shape = len(scaled), self.targets.n_outputs, scaled.shape[1]
-        parts = self._ownership.by_column(by_input.reshape(shape))
-        return parts if self.targets.classes is None else centred(parts)
-
     @cached_property
-    def _outputs_at_mean(self) -> Floats:
-        n_inputs = self.encoder.n_inputs
-        at_inputs = self._predictor(Scaler.identity(n_inputs).native(n_inputs, None))
-        return at_inputs.run(single_engine(), np.zeros((1, n_inputs)))
+    def explainer(self) -> Explainer:
+        at_inputs = Scaler.identity(self.encoder.n_inputs).native(self.encoder.n_inputs, None)
+        return Explainer(
+            self.encoder, self.targets, self.trends, self._predictor(at_inputs), self.reference
+        )
 
-    @cached_property
-    def _ownership(self) -> Ownership:
-        return Ownership.of(self.encoder)
-
-    @cached_property
+    @property
     def averages(self) -> Averages:
-        reference, engine = self.reference, single_engine()
-        contributions = partial(self._contributions, engine)
-        if isinstance(reference, TrainingRows):
-            scaled = self._scaled(engine, reference.slots)
-            return Averages.of(contributions(scaled), reference.weights)
-        scaler = self.encoder.scaler
-        return reference or Averages.guessed(contributions, scaler, self.targets.n_outputs)
+        """The first call lets go of the training rows."""
+        if isinstance(self.reference, TrainingRows):
+            object.__setattr__(self, "reference", self.explainer.averages)
+        return self.reference if isinstance(self.reference, Averages) else self.explainer.averages
 
     def folded_layers(self) -> list[Layer]:
         """The hidden layers and the output, with the whitening and the blend in their weights."""
@@ -209,6 +186,8 @@ class CascadeModel(Packed):
         if forest := self.forest:
             output = replace(output, gain=output.gain * forest.network_weight, offset=forest.bias)
         layers: list[Layer] = [*self.network.hidden, output]
+        if forest and not forest.network_weight:  # Only a warm start still needs the units.
+            layers = [replace(output, weights=output.weights[: 1 + self.encoder.n_inputs])]
         return [layer.behind(scaler.axes, scaler.correction) for layer in layers]
 
     @cached_property

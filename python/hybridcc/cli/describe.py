@@ -13,6 +13,7 @@ from hybridcc.tables.scoring import by_label
 from hybridcc.wording import count
 
 _MOST_COLUMNS = 10
+_GUESSED = ", estimated without training rows"
 
 
 def info(job: Job, path: Path, plot: Path | None) -> None:
@@ -86,7 +87,10 @@ def _cascade(model: CascadeModel) -> list[str]:
     if rest := ranked[_MOST_COLUMNS:]:
         shares.append(f"{sum(share for _, share in rest):6.1%} {count(len(rest), 'other column')}")
     lines = []
-    for title, section in ("validation", figures), ("importance", shares):
+    for title, section in (
+        ("validation", figures),
+        ("importance" + _GUESSED * (not model.reference), shares),
+    ):
         lines += ["", title, *(f"  {line}" for line in section)] if section else []
     return [*lines, "", *_history(model.history, model.score_name)]
 

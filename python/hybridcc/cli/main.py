@@ -171,7 +171,11 @@ def predict(
     table: TableFile,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False,
     explain: Annotated[
-        bool, Option("--explain", help="Add what each column contributes to the prediction.")
+        bool,
+        Option(
+            "--explain",
+            help="Add each column's part of the number, or of the predicted class's logit.",
+        ),
     ] = False,
     keep: Annotated[Columns, Option(metavar="COLUMN", help="Copy it to the output.")] = None,
     output: Annotated[

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _HOUR, _DAY, _YEAR = 3600, 86_400, 31_556_952  # Seconds.
+_GRID = 2.0**20
 
 
 class Part(NamedTuple):
@@ -25,7 +26,14 @@ def _rest(value: Any, divisor: float) -> Any:
 
 
 def _wave(function: np.ufunc, period: float) -> Callable[[Any], Any]:
-    return lambda seconds: function(_rest(seconds, period) * (2 * np.pi / period))
+    """Rounded, or a fit would learn from the last bits of values such as sin π, which vary."""
+
+    def wave(seconds: Any) -> Any:
+        return (
+            np.floor(function(_rest(seconds, period) * (2 * np.pi / period)) * _GRID + 0.5) / _GRID
+        )
+
+    return wave
 
 
 def _since_march(seconds: Any) -> tuple[Any, Any]:

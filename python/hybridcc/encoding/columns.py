@@ -142,7 +142,9 @@ class Column:
 
     def read_objects(self, cells: list[Any]) -> list[float] | None:
         """Like `read`, for the commonest cells. None if there are others."""
-        if self.kind == "number" and all(type(cell) in (float, int) for cell in cells):
+        if self.kind == "number" and all(
+            type(c) is float or (type(c) is int and abs(c) < 1e19) for c in cells
+        ):
             return cells
         if self.kind == "category" and all(type(cell) is str for cell in cells):
             return [self.code(cell.strip()) for cell in cells]

@@ -117,16 +117,24 @@ class InputEncoder:
             return X
         return self.schema.read(as_frame(X))
 
-    def slot_ranges(self) -> tuple[Doubles, Doubles]:
-        """Each quantity's in training. Its first input is the slot itself."""
-        low, high, features = self.scaler.low, self.scaler.high, self.features
-        if features is None:
-            return low, high
-        ramps = np.flatnonzero(features.wiring[:, 0] == RAMP)
+    def input_of_each_slot(self) -> Indices:
+        """A quantity's first input, which is the slot itself; −1 for a slot of categories."""
+        if (features := self.features) is None:
+            return np.arange(self.n_inputs)
+        ramps, inputs = (
+            np.flatnonzero(features.wiring[:, 0] == RAMP),
+            np.full(len(self.schema.slots), -1),
+        )
         slots, first = np.unique(features.wiring[ramps, 1], return_index=True)
-        ends = np.outer([-UNBOUNDED, UNBOUNDED], np.ones(len(self.schema.slots)))
-        ends[:, slots] = low[ramps[first]], high[ramps[first]]
-        return ends[0], ends[1]
+        inputs[slots] = ramps[first]
+        return inputs
+
+    def slot_ranges(self) -> tuple[Doubles, Doubles]:
+        """Each quantity's in training."""
+        inputs = self.input_of_each_slot()
+        return np.r_[self.scaler.low, -UNBOUNDED][inputs], np.r_[self.scaler.high, UNBOUNDED][
+            inputs
+        ]
 
     def whole_inputs(self) -> Indices:
         """All but the bins, each of which is a piece of an earlier input."""

@@ -1,6 +1,7 @@
 """The encoder and the targets, as parts of an ONNX graph."""
 
 import json
+import re
 import unicodedata
 from contextlib import suppress
 from typing import Any
@@ -17,7 +18,7 @@ from hybridcc.encoding.scaling import Scaler
 from hybridcc.io.onnx_graph import Graph, Tensor, concatenate
 
 _NOTES = {
-    "number": "a number; NaN for a gap",
+    "number": "a number, with 30% as 30 and a duration in seconds; NaN for a gap",
     "category": "text; empty for a gap",
     "date": "seconds since 1970, by the wall clock; NaN for a gap",
     "time": "seconds since midnight; NaN for a gap",
@@ -50,29 +51,43 @@ def _numeric_codes(column: Column) -> dict[Any, int] | None:
     """None unless numbers can stand for the column's cells. Quantities have no codes."""
     if column.kind != "category":
         return {} if column.kind == "number" else None
-    with suppress(ValueError):
+    with suppress(ValueError), np.errstate(over="ignore"):
         known = {
             float(word): column.code(word) for word in column.categories if word not in MISSING
         }
-        return known | {np.nan: column.code("")}
+        # The text of a float32 is its shortest spelling, which reads as another double.
+        singles = {float(np.float32(value)): code for value, code in known.items() if value % 1}
+        return singles | known | {np.nan: column.code("")}
     return None
 
 
-def _codes_of_text(text: Tensor, column: Column) -> Tensor:
+def _spellings(column: Column) -> dict[str, int]:
     """ONNX can only trim spaces and lower ASCII letters, so other spellings are listed."""
     words = {*column.categories, *column.aliases, *MISSING}
     for word in [word for word in words if not word.isascii()]:
         cases = word, word.upper(), word.title(), word.capitalize()
         words |= {unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")}
     words |= {word + ".0" for word in words if word[-1:].isdecimal()}
+    known = {word: column.code(word.strip()) for word in sorted(words)}
+    # Python writes small numbers and whole seconds otherwise than Arrow did in training.
+    for word, code in list(known.items()):
+        if re.fullmatch(r"-?0\.0000\d+|-?\d(\.\d+)?e-\d", word):
+            known.setdefault(repr(float(word)), code)
+        elif re.fullmatch(r"[-\d :]+:\d\d\.0+", word):
+            known.setdefault(word.partition(".")[0], code)
+    return known
+
+
+def _codes_of_text(text: Tensor, column: Column) -> Tensor:
+    known = _spellings(column)
     # These operators need a row that is not empty.
     text = concatenate([text, np.array(["x"], object)], axis=0)
     text = text.then("StringSplit", maxsplit=0, outputs=2).reshape(-1)
     lowered = text.then(
         "StringNormalizer", case_change_action="LOWER", is_case_sensitive=1, locale="C"
     )
-    codes = _coded(lowered, {ascii_lower(w): column.code(w) for w in sorted(words) if len(w) != 1})
-    letters = {word: column.code(word) for word in sorted(words) if len(word) == 1}
+    codes = _coded(lowered, {ascii_lower(w): code for w, code in known.items() if len(w) != 1})
+    letters = {word: code for word, code in known.items() if len(word) == 1}
     return codes.then("Max", _coded(text, letters)).then("Slice", [0], [-1])
 
 

@@ -125,10 +125,10 @@ def as_column(values: Any) -> pa.ChunkedArray:
 
 
 def _plain_cells(cells: pa.ChunkedArray) -> list[Any]:
-    """Python could not hold every date, nor the text of a damaged file."""
+    """Nones, which only Arrow's path reads, for dates or text that Python cannot hold."""
     with suppress(ValueError, OverflowError):
         return cells.to_pylist()
-    return [None]
+    return [None] * len(cells)
 
 
 def _is_pandas(X: Any) -> bool:

@@ -165,6 +165,16 @@ class _Survey:
             else tally(pa.chunked_array(words), *map(np.concatenate, values))
         )
 
+    def _oddly_padded(self) -> list[str]:
+        """The cells that have tabs or the like around them."""
+        if (
+            self.cells.type != self._text.type
+            or not pc.any(pc.not_equal(self.cells, self._text)).as_py()
+        ):
+            return []
+        words = (word.strip(" ") for word in pc.unique(self.cells).drop_null().to_pylist())
+        return [word for word in words if word != word.strip()]
+
     def _categories(self, keep: bool = False) -> Column:
         counts, weights, repeats = self._counts
         rows = repeats[~parsing.is_missing(pc.utf8_lower(counts))].sum()
@@ -173,7 +183,7 @@ class _Survey:
         if len(counts) > MOST_CATEGORIES:
             raise ValueError(f"column {self.name!r} has over {MOST_CATEGORIES:,} categories")
         totals: dict[str, float] = defaultdict(float)
-        aliases = []
+        aliases = sorted(set[str]().union(*self._everywhere(self._oddly_padded)))
         for word, weight in sorted(zip(counts.to_pylist(), weights.tolist(), strict=True)):
             totals[category := category_of(word)] += weight
             if category not in (word, ascii_lower(word)):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hybridcc.arrays import Array, Doubles, spans
-from hybridcc.cascade.explaining import centred
+from hybridcc.cascade.contributions import centred
 from hybridcc.encoding.encoder import InputEncoder
 
 _STEPS = 64  # A table of few columns gets several orders, up to about so many steps a row.

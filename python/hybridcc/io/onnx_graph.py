@@ -1,5 +1,6 @@
 """Builds an ONNX graph from NumPy expressions, and writes it."""
 
+import logging
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -11,6 +12,8 @@ from onnx import helper, numpy_helper
 
 from hybridcc.io.archive import archive_kind
 from hybridcc.io.atomic import replacing
+
+log = logging.getLogger(__name__)
 
 # The first that have StringSplit, and a LabelEncoder of doubles. ONNX Runtime 1.18 runs them.
 _OPSETS, _IR_VERSION = {"": 20, "ai.onnx.ml": 4}, 9
@@ -133,6 +136,8 @@ class Graph:
             raise ValueError(f"{path}: this model is too large for an ONNX file, which holds 2 GB")
         with replacing(path) as stream:
             stream.write(model.SerializeToString())
+        for side, values in ("inputs", self._graph.input), ("outputs", self._graph.output):
+            log.info("%s: %s", side, ", ".join(map(_signature, values)))
 
     def _constant(self, value: Any) -> str:
         name = self._unique(f"constant_{len(self._graph.initializer)}")
@@ -148,6 +153,12 @@ class Graph:
 
 def _element_type(dtype: Any) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def _signature(value: onnx.ValueInfoProto) -> str:
+    return (
+        f"{value.name} ({onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type).lower()})"
+    )
 
 
 def _described(name: str, dtype: Any, shape: tuple[int, ...], note: str) -> onnx.ValueInfoProto:

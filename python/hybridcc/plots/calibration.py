@@ -50,7 +50,7 @@ def _spread_small_shares(axes: Axes, high: float) -> None:
     axes.set_xscale("function", functions=functions)
     axes.set_yscale("function", functions=functions)
     ticks = [
-        tick for tick in (0, 0.001, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1) if not 0 < tick < high / 200
+        tick for tick in (0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1) if not 0 < tick < high / 120
     ]
     for axis in axes.xaxis, axes.yaxis:
         axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])

@@ -115,6 +115,7 @@ def _draw_learning_curve(axes: Axes, model: CascadeModel) -> None:
     twin.plot(units, scores, marker=marker, color="C1")
     twin.set_ylabel(model.score_name, color="C1")
     low, high = twin.get_ylim()  # A change of a few rows must not look like a trend.
+    high = min(high, 1)
     twin.set_ylim(min(low, high - 0.05), high + 0.002)
     twin.ticklabel_format(axis="y", useOffset=False)
 
@@ -143,4 +144,4 @@ def _draw_recall(axes: Axes, classes: Array, metrics: dict[str, Any]) -> None:
     figures = (
         f"{name} {metrics[key]:.4f}" for key, name in names.items() if metrics[key] is not None
     )
-    axes.set_xlabel(", ".join(figures))
+    axes.set_xlabel("share of the class that is found\n" + ", ".join(figures))

@@ -1,4 +1,4 @@
-"""Shares out a model's outputs among the caller's columns. See docs/algorithm.md."""
+"""The arithmetic of contributions: from inputs to columns, and their averages."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from hybridcc.io.archive import checked, under
 
 _MOST_ROWS, _LEAST_ROWS = 1000, 32
 _MOST_VALUES = 1 << 22
+_PROBES = np.array([-1.5, -0.5, 0.5, 1.5])  # Deviations, at which an input's slope is measured.
 
 
 def rows_to_average(n_inputs: int, n_outputs: int) -> int:
@@ -60,7 +61,7 @@ class Averages(NamedTuple):
 
 
 class Ownership(NamedTuple):
-    """Which inputs come from each column. A difference of two columns belongs half to each."""
+    """Which inputs come from each column. A difference of two is halved; see `Differences`."""
 
     inputs: Indices  # In order of column.
     shares: Doubles
@@ -85,6 +86,47 @@ class Ownership(NamedTuple):
         alone = len(self.starts) == len(self.inputs)
         sums[..., self.columns] = parts if alone else np.add.reduceat(parts, self.starts, axis=-1)
         return sums
+
+
+class Differences(NamedTuple):
+    """The inputs that subtract one column from another, each as a game of those two.
+
+    A column's Shapley value is half the input's contribution, and half of what the input would
+    contribute if that column alone had left its mean, less the same for the other column. For that
+    last part, the model counts as a straight line within the input's training range.
+    """
+
+    columns: Indices  # The two of each difference.
+    inputs: Indices  # That hold those columns whole.
+    factors: Doubles  # From those scaled inputs to the scaled difference.
+    ends: Floats  # Of each scaled difference.
+    slopes: Doubles  # For each difference and output.
+
+    @classmethod
+    def of(cls, encoder: InputEncoder, by_input: Callable[[Floats], Array]) -> "Differences | None":
+        """`by_input` gives contributions, as rows × outputs × inputs."""
+        columns, features = np.array(encoder.columns_of_inputs()), encoder.features
+        if features is None or not len(own := np.flatnonzero(columns[0] != columns[1])):
+            return None
+        inputs, scaler = encoder.input_of_each_slot()[features.wiring[own, 1:3].T], encoder.scaler
+        signs = np.array([np.ones(len(own)), -features.constants[own, 0]])
+        ends = np.array(scaler.kernel_arguments[2:])[:, own]
+        slopes = []
+        for place, (low, high) in zip(own, ends.T, strict=True):
+            rows = np.zeros((len(_PROBES), encoder.n_inputs), np.float32)
+            rows[:, place] = points = _PROBES.clip(low, high)
+            products = (points[:, None] * by_input(rows)[:, :, place]).sum(axis=0)
+            slopes.append(products / (np.square(points).sum() or 1))
+        factors = signs * scaler.gain[own] * scaler.scale[inputs]
+        return cls(columns[:, own], inputs, factors, ends, np.array(slopes))
+
+    def share_out(self, scaled: Floats, contributions: Doubles) -> None:
+        """In place, on rows × outputs × columns that have half of each difference."""
+        alone = (scaled[:, self.inputs] * self.factors).clip(*self.ends)
+        leads = (alone[:, 0] - alone[:, 1]).T / 2
+        for (first, second), lead, slopes in zip(self.columns.T, leads, self.slopes, strict=True):
+            contributions[:, :, first] += (moved := np.outer(lead, slopes))
+            contributions[:, :, second] -= moved
 
 
 def centred(logits: Array, axis: int = 1) -> Doubles:
