@@ -1,23 +1,26 @@
 """Finds the best class of many rows in int8, and again in floats where that is a close call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hybridcc import _core
 from hybridcc.arrays import Array, Floats, Indices
+from hybridcc.cascade.layers import Layer
+from hybridcc.parallel.workers import simd_levels
 
 PROBES = 768  # Rows.
-_LEAST_ROWS = 8 * PROBES
+LEAST_ROWS = 8 * PROBES
 _LEAST_WEIGHTS, _MOST_WIDTH = 30_000, 100_000
 # Errors are sums of many roundings, so the probes' largest is over three deviations.
 _SAFETY = 3
 _MOST_REPEATED = 0.35  # The share of the rows at which int8 no longer pays.
 
 
-def may_pay(rows: int, weights: int, width: int, simd: str) -> bool:
-    large = rows >= _LEAST_ROWS and weights >= _LEAST_WEIGHTS
-    return large and width <= _MOST_WIDTH and _core.has_fast_int8(simd)
+def may_pay(hidden: Sequence[Layer], width: int) -> bool:
+    large = sum(layer.n_weights for layer in hidden) >= _LEAST_WEIGHTS
+    return large and width <= _MOST_WIDTH and _core.has_fast_int8(simd_levels()[-1])
 
 
 @dataclass(frozen=True)

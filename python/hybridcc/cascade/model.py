@@ -12,7 +12,7 @@ from hybridcc.arrays import Array, Doubles, Floats, is_native, native
 from hybridcc.cascade.contributions import Averages, TrainingRows
 from hybridcc.cascade.explainer import Explainer
 from hybridcc.cascade.forest import Forest
-from hybridcc.cascade.labelling import PROBES, Labeller, may_pay
+from hybridcc.cascade.labelling import LEAST_ROWS, PROBES, Labeller, may_pay
 from hybridcc.cascade.layers import Layer
 from hybridcc.cascade.losses import softmax
 from hybridcc.cascade.network import Network
@@ -21,7 +21,7 @@ from hybridcc.encoding.encoder import InputEncoder, Slots
 from hybridcc.encoding.scaling import Scaler
 from hybridcc.encoding.targets import Targets
 from hybridcc.io.archive import Contents, assembling, read_archive, write_archive
-from hybridcc.parallel.workers import Workers, map_rows, simd_levels
+from hybridcc.parallel.workers import Workers, map_rows
 from hybridcc.wording import count
 
 ROUND = "round {round}: {units} units, loss {loss:.4f}, score {score:.4f}, {seconds:.2f} s"
@@ -96,16 +96,14 @@ class CascadeModel:
     def predict(self, X: Any, n_threads: int | None = None) -> Array:
         """Labels, or numbers with a column for each target if there are several."""
         if (classes := self.targets.classes) is not None:
-            return classes[self.best_classes(X, n_threads)]
+            return classes[self._best_classes(X, n_threads)]
         values = self._map(X, n_threads, self.numbers)
         return values[:, 0] if values.shape[1] == 1 else values
 
-    def best_classes(self, X: Any, n_threads: int | None = None) -> Array:
+    def _best_classes(self, X: Any, n_threads: int | None) -> Array:
         """Their places among the classes."""
         slots, labeller = self.encoder.slots(X), None
-        if len(slots) > 1 and may_pay(
-            len(slots), self._hidden_weights, self.network.width, simd_levels()[-1]
-        ):
+        if len(slots) >= LEAST_ROWS and may_pay(self._hidden, self.network.width):
             engine = Workers(None, n_threads).engine
             some = np.random.default_rng(0).integers(len(slots), size=PROBES)
             labeller = Labeller.tried_on(self.native, engine, native(slots[some]))
@@ -116,11 +114,6 @@ class CascadeModel:
             return self.outputs(engine, rows).argmax(axis=1)
 
         return self._map(Slots(slots), n_threads, run)
-
-    @cached_property
-    def _hidden_weights(self) -> int:
-        """Those that a prediction goes through."""
-        return sum(layer.n_weights for layer in self.folded_layers()[:-1])
 
     def predict_proba(self, X: Any, n_threads: int | None = None) -> Doubles:
         factor = self.inverse_temperature
@@ -180,14 +173,18 @@ class CascadeModel:
             object.__setattr__(self, "reference", self.explainer.averages)
         return self.reference if isinstance(self.reference, Averages) else self.explainer.averages
 
+    @property
+    def _hidden(self) -> tuple[Layer, ...]:
+        """Those that count. If the trees alone do, only a warm start still needs the others."""
+        return () if self.forest and not self.forest.network_weight else self.network.hidden
+
     def folded_layers(self) -> list[Layer]:
         """The hidden layers and the output, with the whitening and the blend in their weights."""
         scaler, output = self.encoder.scaler, self.network.output
         if forest := self.forest:
             output = replace(output, gain=output.gain * forest.network_weight, offset=forest.bias)
-        layers: list[Layer] = [*self.network.hidden, output]
-        if forest and not forest.network_weight:  # Only a warm start still needs the units.
-            layers = [replace(output, weights=output.weights[: 1 + self.encoder.n_inputs])]
+        width = 1 + self.encoder.n_inputs + sum(layer.units for layer in self._hidden)
+        layers: list[Layer] = [*self._hidden, replace(output, weights=output.weights[:width])]
         return [layer.behind(scaler.axes, scaler.correction) for layer in layers]
 
     @cached_property

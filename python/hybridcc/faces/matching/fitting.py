@@ -51,7 +51,7 @@ def fit_classifier(
         return classifier.inputs(varied, extractor(varied))
 
     mine = []
-    with comm.together(), one_blas_thread():
+    with comm.together():
         for number in range(passes)[comm.split(passes)[comm.rank]]:
             mine.append(in_chunks(partial(copies_of, np.random.default_rng([seed, number])), faces))
     copies = np.concatenate([rows for part in comm.allgather(mine) for rows in part])
