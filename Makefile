@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
+# Ninja would look for make's job server, which it cannot join.
+unexport MAKEFLAGS
 export PATH := $(BIN):$(PATH)
 
 CXX_SOURCES := $(shell find csrc tests bench -name '*.[ch]pp' -o -name '*.h' -o -name '*.cu*')

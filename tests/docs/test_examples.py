@@ -23,7 +23,13 @@ OUTSIDE = re.compile(r"make |pytest |\.ci/")
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory):
+def after_readme(tmp_path_factory):
+    run_examples(README, folder := tmp_path_factory.mktemp("readme"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory, after_readme):
     """The files that the examples name, and stand-ins for a scheduler and a GPU."""
     folder = tmp_path_factory.mktemp("desk")
     table = load_iris(as_frame=True).frame.rename(columns={"target": "y"})
@@ -41,7 +47,7 @@ def desk(tmp_path_factory):
     (tools / "srun").write_text(f'#!/bin/sh\nshift 2\nexec {mpirun()[0]} -n 2 "$@"\n')
     (tools / "srun").chmod(0o755)
     (folder / "dlib-models").symlink_to(dlib_models())
-    run_examples(README, folder)  # It writes hybridcc-demo/.
+    shutil.copytree(after_readme / "hybridcc-demo", folder / "hybridcc-demo")
     return folder
 
 
@@ -64,9 +70,9 @@ def test_a_page(page, desk, tmp_path):
     run_examples(page, folder)
 
 
-def test_the_readme(desk):
-    assert "rank-1" in (desk / "hybridcc-demo/report.html").read_text()
-    assert (desk / "predictions.csv").read_text().count("\n") == 1 + 1797
+def test_the_readme(after_readme):
+    assert "rank-1" in (after_readme / "hybridcc-demo/report.html").read_text()
+    assert (after_readme / "predictions.csv").read_text().count("\n") == 1 + 1797
 
 
 def run_examples(page, folder):
