@@ -25,13 +25,15 @@ def _rest(value: Any, divisor: float) -> Any:
     return value - divisor * _whole(value, divisor)
 
 
-def _wave(function: np.ufunc, period: float) -> Callable[[Any], Any]:
-    """Rounded, or a fit would learn from the last bits of values such as sin π, which vary."""
+def _wave(period: float, phase: float = 0) -> Callable[[Any], Any]:
+    """A sine, since older ONNX Runtimes have no cosine of doubles.
+
+    It is rounded, or a fit would learn from the last bits of values such as sin π, which vary.
+    """
 
     def wave(seconds: Any) -> Any:
-        return (
-            np.floor(function(_rest(seconds, period) * (2 * np.pi / period)) * _GRID + 0.5) / _GRID
-        )
+        exact = np.sin(_rest(seconds, period) * (2 * np.pi / period) + phase)
+        return np.floor(exact * _GRID + 0.5) / _GRID
 
     return wave
 
@@ -48,12 +50,12 @@ def _since_march(seconds: Any) -> tuple[Any, Any]:
 PARTS = {
     "trend": Part(lambda seconds: seconds, 0),
     "hour": Part(lambda seconds: _whole(_rest(seconds, _DAY), _HOUR), 2 * _DAY, 24),
-    "day_sine": Part(_wave(np.sin, _DAY), 2 * _DAY),
-    "day_cosine": Part(_wave(np.cos, _DAY), 2 * _DAY),
+    "day_sine": Part(_wave(_DAY), 2 * _DAY),
+    "day_cosine": Part(_wave(_DAY, np.pi / 2), 2 * _DAY),
     "weekday": Part(lambda seconds: _rest(_whole(seconds, _DAY) + 3, 7), 13 * _DAY, 7),
     "day": Part(lambda seconds: _since_march(seconds)[1], 60 * _DAY),
-    "year_sine": Part(_wave(np.sin, _YEAR), 0.9 * _YEAR),
-    "year_cosine": Part(_wave(np.cos, _YEAR), 0.9 * _YEAR),
+    "year_sine": Part(_wave(_YEAR), 0.9 * _YEAR),
+    "year_cosine": Part(_wave(_YEAR, np.pi / 2), 0.9 * _YEAR),
     "month": Part(lambda seconds: _rest(_since_march(seconds)[0] + 2, 12), 1.5 * _YEAR, 12),
 }
 TIME_OF_DAY = ("trend", "hour", "day_sine", "day_cosine")

@@ -15,7 +15,7 @@ from hybridcc.io.atomic import replacing
 
 log = logging.getLogger(__name__)
 
-# The first that have StringSplit, and a LabelEncoder of doubles. ONNX Runtime 1.18 runs them.
+# The first that have StringSplit, and a LabelEncoder of doubles. ONNX Runtime 1.19 runs them.
 _OPSETS, _IR_VERSION = {"": 20, "ai.onnx.ml": 4}, 9
 _CLASSICAL = {"LabelEncoder", "TreeEnsembleRegressor"}
 _ARITHMETIC = {
@@ -30,7 +30,6 @@ _ARITHMETIC = {
     np.floor: "Floor",
     np.exp: "Exp",
     np.sin: "Sin",
-    np.cos: "Cos",
 }
 _TESTS = {
     np.less: "Less",
