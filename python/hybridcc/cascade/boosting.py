@@ -151,10 +151,8 @@ class Boosting:
         size = min(_FIRST_BLOCK + 2 * (len(last.trees[0]) - self._inherited) // 5, self.room(last))
         if self._seconds_a_tree:
             size = max(1, int(min(size, workers.seconds_left() / self._seconds_a_tree)))
-        wanted = -(
-            -(config.first_rows if last.blocks < config.head_start else config.rows)
-            // workers.shards.size
-        )
+        of_all_shards = config.first_rows if last.blocks < config.head_start else config.rows
+        wanted = -(-of_all_shards // workers.shards.size)
         folds = range(len(last.trees))
         mine = folds if config.share_rows else folds[workers.replicas.rank :: workers.replicas.size]
         tasks = {fold: self._task(last, fold, size, wanted) for fold in mine}

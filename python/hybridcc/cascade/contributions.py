@@ -129,9 +129,9 @@ class Differences(NamedTuple):
             contributions[:, :, second] -= moved
 
 
-def centred(logits: Array, axis: int = 1) -> Doubles:
+def centred(logits: Array) -> Doubles:
     """What all classes have in common means nothing to a softmax."""
-    return np.asarray(logits - logits.mean(axis, np.float64, keepdims=True))
+    return np.asarray(logits - logits.mean(1, np.float64, keepdims=True))
 
 
 def adding_up(contributions: Doubles, baseline: Doubles, totals: Doubles) -> Doubles:

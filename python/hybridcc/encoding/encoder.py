@@ -132,9 +132,8 @@ class InputEncoder:
     def slot_ranges(self) -> tuple[Doubles, Doubles]:
         """Each quantity's in training."""
         inputs = self.input_of_each_slot()
-        return np.r_[self.scaler.low, -UNBOUNDED][inputs], np.r_[self.scaler.high, UNBOUNDED][
-            inputs
-        ]
+        low, high = np.r_[self.scaler.low, -UNBOUNDED], np.r_[self.scaler.high, UNBOUNDED]
+        return low[inputs], high[inputs]
 
     def whole_inputs(self) -> Indices:
         """All but the bins, each of which is a piece of an earlier input."""

@@ -58,9 +58,8 @@ def has_mark(*marks: bytes) -> Callable[[Path], bool]:
     return recognises
 
 
-ONNX = Kind(
-    "ONNX model", has_mark(b"\x12\x08hybridcc:")
-)  # Its producer's name, and then its graph.
+# The mark is its producer's name, and then the start of its graph.
+ONNX = Kind("ONNX model", has_mark(b"\x12\x08hybridcc:"))
 
 
 def check_outputs(
